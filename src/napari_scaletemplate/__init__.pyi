@@ -1,0 +1,17 @@
+from .geometry.image import Image as Image
+from .io.images import read_image as read_image
+from .io.landmarks import read_specimens as read_specimens
+from .io.landmarks import write_specimens as write_specimens
+from .io.specimen import Specimen as Specimen
+from .model.chain import Chain as Chain
+from .model.fitting import fit as fit
+from .model.model import Model as Model
+from .model.model import load as load
+from .model.posterior import Posterior as Posterior
+from .scalespace.space import ScaleSpace as ScaleSpace
+from .template.template import Curve as Curve
+from .template.template import Edge as Edge
+from .template.template import Figure as Figure
+from .template.template import Node as Node
+from .template.template import Outline as Outline
+from .template.template import Template as Template

@@ -1,0 +1,1 @@
+"""Pose search, moves and diagnostics."""

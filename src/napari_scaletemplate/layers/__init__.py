@@ -1,0 +1,1 @@
+"""Models as napari layers and back. Works on a ViewerModel, without Qt."""

@@ -1,0 +1,1 @@
+"""Fitting, the fitted model, its file and its posterior."""

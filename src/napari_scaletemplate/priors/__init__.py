@@ -1,0 +1,1 @@
+"""What configurations are plausible before the image is seen."""

@@ -1,0 +1,1 @@
+"""Gaussian and morphological scale spaces, their features and cores."""

@@ -1,0 +1,1 @@
+"""Many images: the batch, stored results, review order, shape statistics, the report."""

@@ -1,0 +1,1 @@
+"""Nodes, edges, figures and outlines; editing, storing and building them."""

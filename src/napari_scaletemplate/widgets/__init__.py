@@ -1,0 +1,1 @@
+"""Qt controls and their wiring; no mathematics."""
