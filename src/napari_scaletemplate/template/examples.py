@@ -36,11 +36,13 @@ class Examples:
 
     The frame's origin is the mean shape's centroid, and its unit is about the finest step worth
     sampling. `radius` is the object's size in that unit, and is positive even for a single node.
+    `drawn` says that the nodes' scales and features were chosen, and are not placeholders.
     """
 
     template: Template
     items: tuple[Example, ...]
     radius: float
+    drawn: bool = False
 
     @property
     def shapes(self) -> np.ndarray:
