@@ -7,13 +7,21 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..storage import stored
+from ..storage import PathLike, stored
+
+# What a node may look like, and whether reversing the contrast reverses the response.
+FEATURES = {"medialness": True, "boundariness": False, "cornerness": True}
+RELATIONS = ("neighbour", "protrusion", "indentation")
 
 
 @stored("node")
 @dataclass(frozen=True)
 class Node:
-    """A landmark. `position` is in array indices and `scale` in world units."""
+    """A landmark. `position` is in array indices and `scale` in world units.
+
+    The node is drawn to where ``polarity * feature`` is large. Medialness is positive in bright
+    objects, cornerness is positive at dark convex corners, and boundariness has no sign.
+    """
 
     name: str
     position: tuple[float, ...]
@@ -58,7 +66,10 @@ class Curve:
 @stored("figure")
 @dataclass(frozen=True)
 class Figure:
-    """A group of nodes: a "protrusion", "indentation" or "neighbour" of its parent figure."""
+    """A group of nodes: a "protrusion", "indentation" or "neighbour" of its parent figure.
+
+    A figure with several parents is listed once for each.
+    """
 
     name: str
     parent: str = ""
@@ -85,6 +96,29 @@ class Template:
         if len(names) != len(rows):
             raise ValueError(f"there are {len(names)} names for {len(rows)} landmarks")
         return cls(tuple(Node(str(n), tuple(row)) for n, row in zip(names, rows, strict=True)))
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Template":
+        """Read a ``*.template.json`` file. A damaged or newer one raises ValueError."""
+        from .file import read_template
+
+        return read_template(path)
+
+    def save(self, path: PathLike) -> None:
+        """Write readable JSON. An unfinished template may be saved."""
+        from .file import write_template
+
+        write_template(self, path)
+
+    def check(self, finished: bool = True) -> None:
+        """Raise ValueError, naming the node or edge, unless the template is valid.
+
+        One that is not `finished` may be empty or disconnected, or have incomplete outlines.
+        A template with no edges at all is valid, because fitting connects it.
+        """
+        from .checks import check_template
+
+        check_template(self, finished)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
