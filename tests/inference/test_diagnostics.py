@@ -7,8 +7,8 @@ from napari_scaletemplate.inference.diagnostics import effective_size, r_hat
 
 @pytest.mark.parametrize("memory", [0.0, 0.5, 0.9])
 def test_autoregression_has_its_known_effective_size(memory):
-    draws = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(4, 5001, 3, 2)), 1)
-    expected = 20_000 * (1 - memory) / (1 + memory)
+    draws = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(4, 20_001, 3, 2)), 1)
+    expected = 80_000 * (1 - memory) / (1 + memory)
     assert effective_size(draws) == pytest.approx(np.full((3, 2), expected), rel=0.25)
     assert r_hat(draws).max() < 1.02
 

@@ -90,7 +90,7 @@ def fit_warp(
     design = np.column_stack([unit, np.ones(len(unit))])
     bending = _radial(unit, unit) if kind == "thin-plate" else 0.0
     slack = (smoothing + _RIDGE if kind == "thin-plate" else 1.0) / shares
-    corner = -_RIDGE * np.eye(design.shape[1])
+    corner = -_RIDGE / (1 + smoothing) * np.eye(design.shape[1])
     system = np.block([[bending + np.diag(slack), design], [design.T, corner]])
     residuals = np.vstack([target - pose(source), np.zeros((design.shape[1], len(centre)))])
     with serial_blas():
