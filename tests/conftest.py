@@ -4,18 +4,21 @@ import os
 import tempfile
 from pathlib import Path
 
+import numba
 import pytest
 
 import napari_scaletemplate as st
+from napari_scaletemplate.samples import PHANTOM_NAMES, phantoms
 
 EXAMPLES = 4
 """The shared models learn from this many of the first phantoms; the rest are held out."""
 
 
 def pytest_configure(config):
-    """Set the environment before numba or napari is imported, since both read it only once."""
+    """Set the environment before napari reads it. Child processes inherit it."""
     # The one threading layer that aborts when numba's threads are misused.
     os.environ["NUMBA_THREADING_LAYER"] = "workqueue"
+    numba.config.reload_config()
 
     scratch = tempfile.TemporaryDirectory(prefix="scaletemplate-", ignore_cleanup_errors=True)
     config.add_cleanup(scratch.cleanup)
@@ -27,27 +30,19 @@ def pytest_configure(config):
         os.environ[f"WIN_PD_OVERRIDE_{folder}"] = str(home / folder.lower())
 
 
-def _phantoms(count, ndim):
-    from napari_scaletemplate.samples.phantoms import phantoms
-
-    return tuple(phantoms(count, ndim))
-
-
 def _fit_landmarks(population):
-    from napari_scaletemplate.samples.phantoms import NAMES
-
     examples = population[:EXAMPLES]
-    return st.fit([p.image for p in examples], [p.landmarks for p in examples], names=NAMES)
+    return st.fit([p.image for p in examples], [p.landmarks for p in examples], names=PHANTOM_NAMES)
 
 
 @pytest.fixture(scope="session")
 def phantoms_2d():
-    return _phantoms(12, 2)
+    return phantoms(12, ndim=2)
 
 
 @pytest.fixture(scope="session")
 def phantoms_3d():
-    return _phantoms(6, 3)
+    return phantoms(6, ndim=3)
 
 
 @pytest.fixture(scope="session")
