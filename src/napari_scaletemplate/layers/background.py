@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Result = TypeVar("Result")
 Progress = Callable[[int, int], None]
@@ -35,3 +35,14 @@ class Task(Generic[Result]):
             self.future.set_result(work(self._report))
         except Exception as error:
             self.future.set_exception(error)
+
+
+# Starts ``work(progress)`` and later hands its result to a callback, as a widget's job does.
+Runner = Callable[[str, Callable[[Progress], Any], Callable[[Any], object]], None]
+
+
+def run_now(
+    description: str, work: Callable[[Progress], Result], done: Callable[[Result], object]
+) -> None:
+    """The `Runner` for scripts, which wait for each step."""
+    done(work(lambda done, total: None))

@@ -4,6 +4,7 @@ napari aligns dimensions on the right, so an image's spatial axes are the last o
 Any axes before them (time, scale) are *leading* axes, and follow the viewer's sliders.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import dask.array as da
@@ -14,12 +15,19 @@ from numpy.typing import ArrayLike
 
 from ..geometry.image import Image, transform
 
+LayerData = tuple[Any, dict[str, Any], str]
+
 _STACK_LABELS = {"t", "time", "frame", "scale", "sample"}
 
 
 def unproxied(value: Any) -> Any:
     """The viewer or layer behind napari's plugin proxy, which is slow and defeats ``is``."""
     return getattr(value, "__wrapped__", value)
+
+
+def is_original(layer: Layer) -> bool:
+    """False for the results that this plugin adds, which mark themselves as "derived"."""
+    return not layer.metadata.get("derived")
 
 
 def finest(layer: Layer) -> Any:
@@ -142,6 +150,12 @@ def place_over(layer: Layer, image_layer: Layer) -> None:
     """Give an existing layer the `placement` of another."""
     for name, value in placement(image_layer, layer.ndim).items():
         setattr(layer, name, value)
+
+
+def on_moved(layer: Layer, callback: Callable[[], None]) -> None:
+    """Call a method, held weakly, whenever the layer's place in the world changes."""
+    for name in ("scale", "translate", "rotate", "shear", "affine", "units"):
+        layer.events[name].connect(callback)
 
 
 def marker_sizes(radii: ArrayLike, layer: Layer) -> np.ndarray:

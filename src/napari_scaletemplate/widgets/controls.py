@@ -1,12 +1,12 @@
 """Small controls that every widget uses. Each takes a tooltip, and shows text as plain text."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import TypeVar
 
-from napari.utils.notifications import Notification, notification_manager, show_error
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QComboBox,
+    QFileDialog,
     QFormLayout,
     QFrame,
     QHBoxLayout,
@@ -19,24 +19,16 @@ from qtpy.QtWidgets import (
 )
 from superqt import QCollapsible
 
+from ..layers.notices import notify as notify
+from ..layers.notices import notifying
+
+Control = TypeVar("Control", bound=QWidget)
 Row = QWidget | tuple[str, QWidget]
 
 
-def notify(error: Exception) -> None:
-    """Show bad input as one line, and anything else with its traceback."""
-    if isinstance(error, ValueError | OSError):
-        show_error(str(error))
-    else:
-        notification_manager.dispatch(Notification.from_exception(error))
-
-
-@contextmanager
-def notifying() -> Iterator[None]:
-    """Turn bad input into a notification."""
-    try:
-        yield
-    except (ValueError, OSError) as error:
-        notify(error)
+def tip(control: Control, tooltip: str) -> Control:
+    control.setToolTip(tooltip)
+    return control
 
 
 def button(text: str, tooltip: str, action: Callable[[], object]) -> QPushButton:
@@ -122,3 +114,41 @@ def fill(widget: QWidget, *parts: QWidget) -> None:
     layout = QVBoxLayout(widget)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.addWidget(area)
+
+
+def primary(control: QPushButton) -> QPushButton:
+    """Mark the one button to press next."""
+    control.setStyleSheet(
+        "QPushButton { font-weight: bold; padding: 6px; }"
+        "QPushButton:enabled { background-color: #0f6cbd; color: white; }"
+        "QPushButton:enabled:hover { background-color: #2886de; }"
+    )
+    return control
+
+
+def ask_path(parent: QWidget, title: str, kinds: str, save_suffix: str | None = None) -> str | None:
+    """Ask for a file to open or, given the suffix for a bare name, for one to save."""
+    dialog = QFileDialog(parent, title, filter=kinds)
+    if save_suffix is None:
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    else:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(save_suffix)
+    return dialog.selectedFiles()[0] if dialog.exec() else None
+
+
+def file_button(
+    text: str,
+    tooltip: str,
+    kinds: str,
+    action: Callable[[str], object],
+    save_suffix: str | None = None,
+) -> QPushButton:
+    """A `button` that asks for a file, and hands its path to `action`."""
+
+    def ask() -> None:
+        if path := ask_path(control, tooltip, kinds, save_suffix):
+            action(path)
+
+    control = button(text, tooltip, ask)
+    return control

@@ -135,8 +135,10 @@ class LayerChooser(QComboBox):
         self._layers: list[Layer] = []
         self._layer: Layer | None = None
         self._list_layers()
-        if self._all.selection.active in self._layers:
-            self.layer = self._all.selection.active
+        on_top = [layer for layer in reversed(self._layers) if layer.visible]
+        likely = [x for x in (self._all.selection.active, *on_top) if x in self._layers]
+        if likely:
+            self.layer = likely[0]
         self.currentIndexChanged.connect(self._on_index_changed)
         self._on_index_changed()
         for name in ("inserted", "removed", "renamed", "reordered"):
@@ -147,10 +149,10 @@ class LayerChooser(QComboBox):
         return self._layer
 
     @layer.setter
-    def layer(self, layer: Layer) -> None:
-        if unproxied(layer) not in self._layers:
+    def layer(self, layer: Layer | None) -> None:
+        if layer is not None and unproxied(layer) not in self._layers:
             raise ValueError(f"{layer.name} is not a layer that can be chosen here")
-        self.setCurrentIndex(self._layers.index(unproxied(layer)))
+        self.setCurrentIndex(-1 if layer is None else self._layers.index(unproxied(layer)))
 
     def required(self, what: str = "an image") -> Layer:
         """The chosen layer, or a `ValueError` that asks for one."""
@@ -168,7 +170,7 @@ class LayerChooser(QComboBox):
         self._on_index_changed()
 
     def _on_index_changed(self) -> None:
-        layer = self._layers[self.currentIndex()] if self._layers else None
+        layer = self._layers[self.currentIndex()] if self.currentIndex() >= 0 else None
         if layer is not self._layer:
             self._layer = layer
             self.changed.emit(layer)
