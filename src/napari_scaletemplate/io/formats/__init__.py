@@ -1,0 +1,1 @@
+"""Landmark formats, a module each."""

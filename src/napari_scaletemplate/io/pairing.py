@@ -1,0 +1,70 @@
+"""Finding the image that an annotation belongs to."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from .images import images_below
+from .names import IMAGE_SUFFIXES, has_suffix, parts, stem
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+class ImageFolder:
+    """The images at or below a folder, looked up by the names that annotations give them."""
+
+    def __init__(self, root: Path, leaving_out: Iterable[Path] = ()) -> None:
+        if not root.is_dir():
+            raise FileNotFoundError(f"{root}: there is no such folder of images")
+        self.root = root
+        self._left_out = {path.resolve() for path in leaving_out}
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Path]]:
+        images = defaultdict(list)
+        for path in images_below(self.root):
+            if not self._left_out or path.resolve() not in self._left_out:
+                images[_folded(stem(path.absolute()))].append(path)
+        return images
+
+    def find(self, name: str) -> Path | None:
+        """The image called `name`, which may lack its suffix or be another computer's path.
+
+        Of several, the one whose path ends most like `name` is taken; a tie is an error.
+        """
+        wanted = parts(name)
+        exact = self.root.joinpath(*wanted)
+        is_relative = not any(mark in wanted[0] for mark in "\\:")
+        is_there = is_relative and has_suffix(exact, IMAGE_SUFFIXES) and exact.exists()
+        if is_there and exact.resolve() not in self._left_out:
+            return exact
+        candidates = self._by_stem.get(_folded(stem(name)), [])
+        scores = [_likeness(wanted, path.parts) for path in candidates]
+        best = [path for path, s in zip(candidates, scores, strict=True) if s == max(scores)]
+        if len(best) > 1:
+            raise ValueError(f"{name} could be {best[0]} or {best[1]}")
+        return best[0] if best else None
+
+    def find_within(self, name: str) -> Path | None:
+        """The image for a file such as "mouse1_landmarks", whose name extends the image's."""
+        *folders, last = parts(name)
+        own = stem(last)
+        cuts = [at for at, mark in enumerate(own) if mark in "_-. " and own[at + 1 :][:1].isalpha()]
+        for shorter in (last, *(own[:at] for at in reversed(cuts))):
+            if found := self.find("/".join([*folders, shorter])):
+                return found
+        return None
+
+
+def _likeness(wanted: Sequence[str], found: Sequence[str]) -> tuple[int, bool]:
+    """How many enclosing folders agree, and then whether the suffixes do."""
+    folders = 0
+    for ours, theirs in zip(reversed(wanted[:-1]), reversed(found[:-1]), strict=False):
+        if _folded(ours) != _folded(theirs):
+            break
+        folders += 1
+    return folders, _folded(wanted[-1]) == _folded(found[-1])
