@@ -5,6 +5,11 @@ from napari.components import ViewerModel
 import napari_scaletemplate as st
 
 
+@pytest.fixture(autouse=True)
+def _plugin(npe2pm):
+    npe2pm.register("napari-scaletemplate")
+
+
 def opened(key):
     viewer = ViewerModel()
     viewer.open_sample("napari-scaletemplate", key)
