@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from .connections import link_figures
 from .template import FEATURES, RELATIONS, Node, Outline, Template
 
 MOST_NODES = 20_000
@@ -31,7 +32,7 @@ def check_template(template: Template, finished: bool) -> None:
     if finished and not template.nodes:
         raise ValueError("the template has no nodes")
     if finished and template.edges:
-        check_connected(template)
+        check_connected(link_figures(template))
 
 
 def pieces(template: Template) -> list[list[str]]:
