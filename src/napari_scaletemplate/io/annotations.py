@@ -17,6 +17,7 @@ from .matching import describe, match_landmarks, slide_curves
 from .names import IMAGE_SUFFIXES, NIBABEL_SUFFIXES, NRRD_SUFFIXES, has_suffix
 from .pairing import ImageFolder
 from .specimen import Specimen
+from .text import without_code
 
 # A point may lie off its image by this share of the longest side.
 _MARGIN = 0.02
@@ -89,7 +90,8 @@ def _holds_label_images(folder: Path, root: Path | None) -> bool:
 
 
 def _read_landmarks(path: Path, root: Path | None, frame: str | None) -> Annotations:
-    specimens = [s for s in read_specimens(path) if s.curves or not s.missing.all()]
+    # geomorph fills the records that are yet to be digitised with zeros.
+    specimens = [s for s in read_specimens(path) if s.curves or np.nan_to_num(s.points).any()]
     if not specimens:
         raise ValueError(f"{path}: no landmarks are placed")
     folder = ImageFolder(root or (path if path.is_dir() else path.parent))
@@ -109,15 +111,9 @@ def _read_landmarks(path: Path, root: Path | None, frame: str | None) -> Annotat
 
 
 def _image_of(specimen: Specimen, folder: ImageFolder) -> Path:
-    source = specimen.source or Path()
+    source = specimen.source
     with naming(source):
-        if specimen.image:
-            beside = source.parent / specimen.image.replace("\\", "/")
-            found = folder.find(specimen.image) or (beside if beside.is_file() else None)
-        elif specimen.name and source.name.startswith(specimen.name):  # named after its file
-            found = folder.find_within(str(source.with_name(specimen.name)))
-        else:
-            found = folder.find(specimen.name)
+        found = folder.find_for(specimen)
     if found is None:
         wanted = specimen.image or f"named like {specimen.name!r}"
         raise FileNotFoundError(f"{source}: there is no image {wanted} in {folder.root}")
@@ -126,8 +122,7 @@ def _image_of(specimen: Specimen, folder: ImageFolder) -> Path:
 
 def _placed(specimen: Specimen, image: Image) -> Specimen:
     if specimen.frame.startswith("y-"):  # tpsDig's mark for "missing" survives many conversions
-        is_marked = (specimen.points == -1).all(1, keepdims=True)
-        specimen = replace(specimen, points=np.where(is_marked, np.nan, specimen.points))
+        specimen = replace(specimen, points=without_code(specimen.points, -1))
     with naming(specimen.source):
         placed = specimen.on(image)
     points = np.concatenate([placed.points, *placed.curves])

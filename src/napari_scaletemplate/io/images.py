@@ -1,5 +1,6 @@
 """Reading images of every supported format, and writing label images."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -114,8 +115,8 @@ def find_images(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     return list(found.values())
 
 
-def images_below(root: Path) -> Iterator[Path]:
-    for folder, names in walk(root):
+def images_below(root: Path, depth: float = math.inf) -> Iterator[Path]:
+    for folder, names in walk(root, depth):
         files = [folder / name for name in names]
         slices = {file for file in files if _is_dicom(file)}
         if len(slices) > 1:

@@ -1,5 +1,6 @@
 """File names: their kinds, their order, and finding them below a folder."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -53,14 +54,15 @@ def natural_key(text: PathLike) -> tuple[list[tuple[int, str]], str]:
     return key, os.fspath(text)
 
 
-def walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder at or below `folder` with its files' names, in natural order.
+def walk(folder: Path, depth: float = math.inf) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder down to `depth` levels below `folder` with its files' names, in natural order.
 
     Hidden entries are left out, and a Zarr store is listed as a file.
     """
     for parent, folders, files in os.walk(folder, onerror=_raise):
         stores = [name for name in folders if has_suffix(name, ZARR_SUFFIXES)]
-        folders[:] = _visible(list(set(folders) - set(stores)))
+        is_deepest = len(Path(parent).relative_to(folder).parts) >= depth
+        folders[:] = [] if is_deepest else _visible(list(set(folders) - set(stores)))
         yield Path(parent), _visible(files + stores)
 
 

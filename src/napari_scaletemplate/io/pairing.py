@@ -1,5 +1,6 @@
 """Finding the image that an annotation belongs to."""
 
+import math
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from .images import images_below
 from .names import IMAGE_SUFFIXES, has_suffix, parts, stem
+from .specimen import Specimen
 
 
 def _folded(text: str) -> str:
@@ -17,16 +19,18 @@ def _folded(text: str) -> str:
 class ImageFolder:
     """The images at or below a folder, looked up by the names that annotations give them."""
 
-    def __init__(self, root: Path, leaving_out: Iterable[Path] = ()) -> None:
+    def __init__(
+        self, root: Path, leaving_out: Iterable[Path] = (), depth: float = math.inf
+    ) -> None:
         if not root.is_dir():
             raise FileNotFoundError(f"{root}: there is no such folder of images")
-        self.root = root
+        self.root, self._depth = root, depth
         self._left_out = {path.resolve() for path in leaving_out}
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
         images = defaultdict(list)
-        for path in images_below(self.root):
+        for path in images_below(self.root, self._depth):
             if not self._left_out or path.resolve() not in self._left_out:
                 images[_folded(stem(path.absolute()))].append(path)
         return images
@@ -58,6 +62,16 @@ class ImageFolder:
             if found := self.find("/".join([*folders, shorter])):
                 return found
         return None
+
+    def find_for(self, specimen: Specimen) -> Path | None:
+        """The image that a specimen names, or else the one named like the specimen."""
+        source = specimen.source or Path()
+        if specimen.image:
+            beside = source.parent / specimen.image.replace("\\", "/")
+            return self.find(specimen.image) or (beside if beside.is_file() else None)
+        if specimen.name == stem(source):
+            return self.find_within(str(source))
+        return self.find(specimen.name)
 
 
 def _likeness(wanted: Sequence[str], found: Sequence[str]) -> tuple[int, bool]:

@@ -1,5 +1,6 @@
 """Telling the landmark formats apart by their content."""
 
+import re
 from pathlib import Path
 
 from .formats import deeplabcut, dlib, fcsv, long, morphoj, morphologika, nts, pts, tps, wide
@@ -9,6 +10,10 @@ from .specimen import Specimen
 from .tables import Table
 from .text import NUMBER, decode, to_points, words
 
+_TEXT_FORMATS = {"tps": tps, "nts": nts, "pts": pts, "fcsv": fcsv, "morphologika": morphologika}
+# Markdown's code fences, and the end-of-file mark of DOS.
+_WRAPPING = re.compile(r"^```\w*$|\x1a", re.MULTILINE)
+
 
 def parse(data: bytes, path: Path) -> list[Specimen]:
     """The specimens in a file's bytes. `path` names those that the format leaves unnamed."""
@@ -17,23 +22,19 @@ def parse(data: bytes, path: Path) -> list[Specimen]:
         from .formats import imagej
 
         return imagej.read(data, name)
-    if not data or not (text := decode(data)).strip():
+    text = _WRAPPING.sub("", decode(data))
+    if not (opening := text.lstrip()[:1]):
         raise ValueError("the file is empty")
-    opening = text.lstrip()[:3]
-    if opening == "```":
-        raise ValueError("the file starts with a Markdown code fence; delete the ``` lines")
-    if opening[0] == "{" or has_suffix(path, ".json"):
+    if opening == "{" or has_suffix(path, ".json"):
         return _parse_json(text, name)
-    if opening[0] == "<":
+    if opening == "<":
         return dlib.read(text, name)
-    for module in (nts, pts):
+    for module in _TEXT_FORMATS.values():
         if module.SIGNATURE.match(text):
             return list(module.read(text, name))
-    for module in (tps, morphologika, fcsv):
-        if module.SIGNATURE.search(text):
-            return list(module.read(text, name))
-    if has_suffix(path, ".fcsv"):  # Slicer reads these with no header too
-        return fcsv.read(text, name)
+    # With no signature, the suffix says whose complaint will help most.
+    if path.suffix.lower() in (".tps", ".nts", ".fcsv"):
+        return list(_TEXT_FORMATS[path.suffix.lower()[1:]].read(text, name))
     return _parse_table(text, path)
 
 
@@ -62,7 +63,7 @@ def _parse_table(text: str, path: Path) -> list[Specimen]:
         lines = [(number, " ".join(cells)) for number, cells in table.rows]
         points = to_points(lines, len(lines), "the start of the file")
         return [Specimen(stem(path), points, frame=table_frame(points.shape[1]))]
-    return morphoj.read(table)
+    return morphoj.read(table, any_header=has_suffix(path, ".txt"))
 
 
 def _is_point_list(table: Table) -> bool:

@@ -171,14 +171,14 @@ def shared_names(specimens: Sequence[Specimen]) -> Sequence[str]:
 
 
 def _one_line(text: str) -> str:
-    return _UNPRINTABLE.sub(" ", text).strip()
+    return unicodedata.normalize("NFC", _UNPRINTABLE.sub(" ", text)).strip()
 
 
 @lru_cache(maxsize=16)
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     uses: dict[str, int] = {}
     for number, given in enumerate(names, 1):
-        name = base = unicodedata.normalize("NFC", _one_line(given)) or str(number)
+        name = base = _one_line(given) or str(number)
         while name in uses:
             uses[base] += 1
             name = f"{base} ({uses[base]})"

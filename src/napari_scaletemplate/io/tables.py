@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -29,17 +30,17 @@ def unguard(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def cell(value: Any) -> str:
-    """A value as it is written: text guarded, a truth as 1 or 0, a missing number empty."""
+def cell(value: Any, missing: str = "") -> str:
+    """A value as it is written: text guarded, and a truth as 1 or 0."""
     if isinstance(value, str):
         return guard(value)
-    return "" if value is None else spelled(float(value), missing="")
+    return "" if value is None else spelled(float(value), missing)
 
 
-def write_rows(rows: Iterable[Iterable[Any]], delimiter: str = ",") -> bytes:
+def write_rows(rows: Iterable[Iterable[Any]], delimiter: str = ",", missing: str = "") -> bytes:
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(
-        map(cell, row) for row in rows
+        [cell(value, missing) for value in row] for row in rows
     )
     return text.getvalue().encode()
 
@@ -117,7 +118,7 @@ class Table:
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """The ``(rows, columns)`` values, with NaN for missing ones."""
         entries = [
-            (line, cells[column].translate(_NUMBER_SPELLING))
+            (line, normalize("NFKC", cells[column].translate(_NUMBER_SPELLING)))
             for line, cells in self.rows
             for column in columns
         ]

@@ -10,17 +10,22 @@ from charset_normalizer import from_bytes
 from .limits import MOST_POINTS, check_limit
 
 MISSING_WORDS = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "?", "."})
+# What morphometricians put for a missing point where the format declares no code.
+CUSTOMARY_CODES = (9999, -9999, -999)
 NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 Line = tuple[int, str]
 
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252 as text with Unix line ends."""
-    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf).best()
-    if best is None:
+    readings = from_bytes(data, steps=1, threshold=math.inf, cp_isolation=_ENCODINGS)
+    if not readings:
         raise ValueError("this is not text in UTF-8, UTF-16 or Windows-1252")
-    return re.sub(r"\r\n?", "\n", str(best))
+    # The library's own favourite can be Windows-1252 for a valid UTF-8 file of mostly digits.
+    text = str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def encode(lines: Iterable[str]) -> bytes:
@@ -56,10 +61,8 @@ def to_count(word: str, line: int) -> int:
 
 def words(line: str) -> list[str]:
     """Split at spaces. A comma separates too, unless it can be a decimal comma."""
-    spaced = line.replace(", ", " ").replace("\N{MINUS SIGN}", "-").split()
-    if len(spaced) == 1 and "." in line:
-        return spaced[0].split(",")
-    return spaced
+    line = line.replace(", ", " ").replace("\N{MINUS SIGN}", "-")
+    return line.split() if "." not in line else re.sub(r"(?<=[\d.]),(?=[-+.\d])", " ", line).split()
 
 
 def to_numbers(lines: Iterable[Line]) -> np.ndarray:
@@ -71,7 +74,8 @@ def to_points(lines: Sequence[Line], count: int, what: str, ndim: int = 2) -> np
     """`count` points, one to a line. `ndim` is what to assume if there are none."""
     if len(lines) != count:
         raise ValueError(f"{what} is followed by {len(lines)} points, not {count}")
-    rows = [[to_number(word, n) for word in words(line)] for n, line in lines]
+    split = [(n, row if len(row := words(line)) > 1 else line.split(",")) for n, line in lines]
+    rows = [[to_number(word, n) for word in row] for n, row in split]
     ndim = len(rows[0]) if rows else ndim
     for (number, _), row in zip(lines, rows, strict=True):
         if len(row) != ndim or ndim not in (2, 3):
@@ -80,9 +84,9 @@ def to_points(lines: Sequence[Line], count: int, what: str, ndim: int = 2) -> np
     return np.array(rows, float).reshape(count, ndim)
 
 
-def without_code(points: np.ndarray, code: float) -> np.ndarray:
+def without_code(points: np.ndarray, *codes: float) -> np.ndarray:
     """NaN for the points whose every coordinate is a format's code for "missing"."""
-    return np.where((points == code).all(-1, keepdims=True), np.nan, points)
+    return np.where(np.isin(points, codes).all(-1, keepdims=True), np.nan, points)
 
 
 def with_code(points: np.ndarray, code: float) -> np.ndarray:

@@ -28,7 +28,7 @@ class _Annotation(Record):
     image_id: str
     category_id: str | None = None
     keypoints: tuple[float | None, ...] | None = None
-    segmentation: list[list[float]] | list[float] | dict[str, Any] | None = None
+    segmentation: list[list[float]] | list[float | dict[str, Any]] | dict[str, Any] | None = None
     specimen: str | None = None
 
     @property
@@ -64,7 +64,7 @@ def read(document: dict[str, Any], name: str) -> list[Specimen]:
             Specimen(
                 mark.specimen or picture.file_name,
                 np.where(triples[:, 2:] > 0, triples[:, :2], np.nan),
-                labels,
+                labels if len(labels) == len(triples) else (),
                 curves=outlines,
                 closed=[True] * len(outlines),
                 image=picture.file_name,

@@ -1,6 +1,7 @@
 """What the columns of a landmark table mean, judged by their headings."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -34,14 +35,19 @@ _COORDINATE_PATTERNS = (
 def coordinate_columns(headings: Sequence[str]) -> dict[str, dict[str, int]]:
     """Columns such as ``X0``, ``y_01`` or ``tip_x``, as ``{landmark: {axis: column}}``.
 
-    Plain ``x``, ``y`` and ``z`` belong to the landmark "".
+    Plain ``x``, ``y`` and ``z`` belong to the landmark "", and their repeats to "2", "3" and so on.
     """
     groups: dict[str, dict[str, int]] = {}
+    plain: Counter[str] = Counter()
     for column, heading in enumerate(headings):
         bare = _UNIT.sub("", unguard(heading))
         match = next(filter(None, (form.fullmatch(bare) for form in _COORDINATE_PATTERNS)), None)
         if match:
-            groups.setdefault(match["name"], {}).setdefault(match["axis"].lower(), column)
+            name, axis = match["name"], match["axis"].lower()
+            if not name:
+                plain[axis] += 1
+                name = str(plain[axis]) if plain[axis] > 1 else ""
+            groups.setdefault(name, {}).setdefault(axis, column)
     return groups
 
 

@@ -3,9 +3,12 @@
 import json
 import math
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ..tables import heading_key
 
 
 class Record(BaseModel):
@@ -31,6 +34,11 @@ def checked(kind: type[Kind], document: dict[str, Any]) -> Kind:
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{'/'.join(map(str, first['loc']))}: {first['msg']}") from error
+
+
+def keyword(text: str) -> str:
+    """One of a format's fixed words, however it was typed."""
+    return heading_key(normalize("NFKC", text))
 
 
 def as_points(rows: list[Any], ndim: int) -> np.ndarray:

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..limits import check_points
 from ..specimen import Specimen
 from ..tables import Table, cell, split_rows
 from ..text import point_lines
 
 SIGNATURE = re.compile(
-    r'^"?#[ \t]*(Markups fiducial|Fiducial List|columns[ \t]*=|CoordinateSystem)',
-    re.IGNORECASE | re.MULTILINE,
+    r'\s*+"?#[ \t]*(Markups fiducial|Fiducial List|columns[ \t]*=|CoordinateSystem)', re.IGNORECASE
 )
 _COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 _SLICER_3_COLUMNS = "label,x,y,z,sel,vis"
@@ -23,7 +23,8 @@ _UNPLACED = (_UNDEFINED, "1", "3")
 
 
 def read(text: str, name: str) -> list[Specimen]:
-    lines = text.split("\n")
+    # A stray carriage return in the last named column can push the status onto its own line.
+    lines = re.sub(r"\n(?=,\d,\d$)", "", text, flags=re.MULTILINE).split("\n")
     comments = (line.strip('#" \t,').partition("=") for line in lines if _is_comment(line))
     settings = {key.strip().lower(): value.strip() for key, _, value in comments}
     system = settings.get("coordinatesystem", "RAS").upper()
@@ -34,6 +35,7 @@ def read(text: str, name: str) -> list[Specimen]:
     headings = [heading.strip().lower() for heading in settings.get("columns", default).split(",")]
     if not {"x", "y", "z"} <= set(headings):
         raise ValueError("the columns line lacks x, y or z")
+    check_points(len(headings), len(rows))
     axes = [headings.index(axis) for axis in "xyz"]
     for line, cells in rows:
         if len(cells) <= max(axes):

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..names import natural_key
 from ..specimen import Specimen
-from .documents import Record, as_points, checked
+from .documents import Record, as_points, checked, keyword
 
 _CURVES = ("polygon", "linestrip", "line")
 
@@ -17,7 +17,7 @@ class _Shape(Record):
     @property
     def kind(self) -> str:
         """Files from before there were other shapes leave the type out."""
-        return (self.shape_type or "polygon").strip().lower()
+        return keyword(self.shape_type or "polygon")
 
 
 class _Document(Record):

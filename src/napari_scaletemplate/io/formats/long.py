@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ _NAMED_AXES = (
 _POSITION_WORDS = ("", "px", "pixel", "pixels", "coord", "coordinate", "pos", "position")
 _FALSE_WORDS = ("0", "0.0", "false", "no")
 _IMAGEJ_SUMMARIES = ("Mean", "SD", "Min", "Max")
+_IMAGEJ_KEYS = {"slice", "label", "area", "mean", "counter"}
 _CLOSED_KINDS = ("outline", "polygon", "rectangle")
 
 
@@ -51,12 +53,13 @@ def axes(headings: Sequence[str]) -> tuple[list[int], str] | None:
     for wanted, frame in _NAMED_AXES:
         if set(wanted) <= set(keys):
             return [keys.index(key) for key in wanted], frame
-    groups = coordinate_columns(headings)
-    for word in _POSITION_WORDS:
-        for name, found in groups.items():
-            if name.lower() == word and (columns := axis_columns(found)):
-                return columns, table_frame(len(columns))
-    return None
+    groups = {name.lower(): axis_columns(a) for name, a in coordinate_columns(headings).items()}
+    groups = {name: columns for name, columns in groups.items() if columns}
+    could_be_wide = any(map(str.isdecimal, groups)) if "" in groups else len(groups) > 1
+    if could_be_wide and not set(keys) & set(LANDMARK_KEYS):
+        return None
+    columns = next((groups[word] for word in _POSITION_WORDS if word in groups), None)
+    return (columns, table_frame(len(columns))) if columns else None
 
 
 def read(table: Table, columns: list[int], frame: str, name: str) -> list[Specimen]:
@@ -68,8 +71,12 @@ def read(table: Table, columns: list[int], frame: str, name: str) -> list[Specim
     points = table.numbers(columns)
     for flag in ("found", "defined"):
         points[[word.lower() in _FALSE_WORDS for word in table.texts(table.column(flag))]] = np.nan
+    if table.column("axis0") is not None and table.column("shapetype") is None:
+        # A napari layer is one specimen, whatever its features look like.
+        labels = table.texts(table.column(*LANDMARK_KEYS, "name", "label"))
+        return [Specimen(name, points, labels, frame=frame)]
     images = table.texts(table.column(*IMAGE_KEYS))
-    owners, landmarks = _identities(table)
+    owners, landmarks = _identities(table, columns)
     groups = _grouped(table, list(zip(images, owners, strict=True)), landmarks)
     names = _ordered_names(groups)
     check_points(len(groups), len(names))
@@ -93,7 +100,7 @@ def read(table: Table, columns: list[int], frame: str, name: str) -> list[Specim
     return specimens
 
 
-def _identities(table: Table) -> tuple[list[str], list[str]]:
+def _identities(table: Table, coordinates: list[int]) -> tuple[list[str], list[str]]:
     """Each row's specimen and landmark. A column such as "id" is judged by how it repeats."""
     owner, landmark = table.column(*SPECIMEN_KEYS), table.column(*LANDMARK_KEYS)
     images = table.texts(table.column(*IMAGE_KEYS))
@@ -108,10 +115,23 @@ def _identities(table: Table) -> tuple[list[str], list[str]]:
             owner = column
         elif landmark is None and not comes_in_runs and (repeats or is_single):
             landmark = column
-    landmarks = table.texts(landmark)
-    if all(re.fullmatch(r"\d+\.0*", entry) for entry in landmarks):
-        landmarks = [entry.partition(".")[0] for entry in landmarks]
-    return table.texts(owner), landmarks
+    if owner is None and not any(images) and not any(_curves(table)):
+        others = (n for n in range(len(table.headings)) if n not in coordinates)
+        owner = next((n for n in others if _has_equal_runs(table.texts(n))), None)
+    return _whole(table.texts(owner)), _whole(table.texts(landmark))
+
+
+def _has_equal_runs(values: list[str]) -> bool:
+    """Whether each of several values fills one block of rows, all of one size."""
+    lengths = [len(list(run)) for _, run in groupby(values)]
+    return len(set(values)) == len(lengths) > 1 and min(lengths) == max(lengths) >= 3
+
+
+def _whole(entries: list[str]) -> list[str]:
+    """Numbers that identify something, without the ".0" that pandas gives them."""
+    if all(re.fullmatch(r"\d+\.0", entry) for entry in entries):
+        return [entry.removesuffix(".0") for entry in entries]
+    return entries
 
 
 def _grouped(table: Table, owners: list[tuple[str, str]], landmarks: list[str]) -> list[_Group]:
@@ -160,11 +180,12 @@ def _ordered_names(groups: list[_Group]) -> list[str]:
 
 def _is_imagej(table: Table) -> bool:
     """ImageJ's Results number their rows in a column without a heading."""
-    return (
-        table.column(*IMAGE_KEYS, *SPECIMEN_KEYS, *LANDMARK_KEYS, "name", "id") is None
-        and any(not title and any(table.texts(n)) for n, title in enumerate(table.headings))
-        and all(re.match(r"\d|$", entry) for entry in table.texts(table.headings.index("")))
-    )
+    if table.column(*IMAGE_KEYS, *SPECIMEN_KEYS, *LANDMARK_KEYS, "name", "id") is not None:
+        return False
+    known = {heading_key(heading) for heading in table.headings} & _IMAGEJ_KEYS
+    unheaded = table.texts(table.headings.index("") if "" in table.headings else None)
+    is_plain = not any(_has_equal_runs(table.texts(n)) for n in range(len(table.headings)))
+    return "slice" in known or (unheaded[0][:1].isdecimal() and (is_plain or bool(known)))
 
 
 def _read_imagej(table: Table, columns: list[int], name: str) -> list[Specimen]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..specimen import Specimen
-from .documents import Record, as_points, checked, dump, plain
+from .documents import Record, as_points, checked, dump, keyword, plain
 from .fcsv import descriptions
 
 # Slicer refuses a file without this identifier. It is never fetched.
@@ -14,6 +14,7 @@ _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
     "Resources/Schema/markups-schema-v1.0.3.json#"
 )
+_CURVES = ("curve", "closedcurve", "line", "angle")
 
 
 class _ControlPoint(Record):
@@ -29,20 +30,18 @@ class _Markup(Record):
 
     @property
     def kind(self) -> str:
-        return _one_of(
-            self.type, "Fiducial", "Curve", "ClosedCurve", "Line", "Angle", "Plane", "ROI"
-        )
+        return keyword(self.type)
 
     @property
     def frame(self) -> str:
-        return _one_of(self.coordinateSystem, "LPS", "RAS")
+        if keyword(self.coordinateSystem) not in ("lps", "ras"):
+            raise ValueError(
+                f"the coordinateSystem is {self.coordinateSystem[:40]!r}, not LPS or RAS"
+            )
+        return keyword(self.coordinateSystem).upper()
 
     def points(self, frame: str) -> np.ndarray:
-        statuses = ("defined", "undefined", "preview", "missing")
-        rows = [
-            p.position if _one_of(p.positionStatus, *statuses) == "defined" else None
-            for p in self.controlPoints
-        ]
+        rows = [keyword(p.positionStatus) == "defined" and p.position for p in self.controlPoints]
         points = as_points([row or (np.nan,) * 3 for row in rows], 3)
         return points if frame == self.frame else points * (-1, -1, 1)
 
@@ -51,28 +50,20 @@ class _Document(Record):
     markups: tuple[_Markup, ...]
 
 
-def _one_of(word: str, *choices: str) -> str:
-    for choice in choices:
-        if choice.lower() == word.strip().lower():
-            return choice
-    raise ValueError(f"{word[:40]!r} is none of {', '.join(choices)}")
-
-
 def read(document: dict[str, Any], name: str) -> list[Specimen]:
-    """Point lists and curves. A file of only lines, angles or planes gives their points."""
+    """Point lists, one after another, and curves. Planes and regions are left out."""
     markups = checked(_Document, document).markups
-    if not markups:
-        return []
-    curves = [markup for markup in markups if markup.kind.endswith("Curve")]
-    lists = [markup for markup in markups if markup.kind == "Fiducial"]
-    lists = lists if lists or curves else list(markups)
+    curves = [markup for markup in markups if markup.kind in _CURVES]
+    lists = [markup for markup in markups if markup.kind == "fiducial"]
+    if not lists and not curves:
+        raise ValueError("the file holds no point list and no curve")
     frame = markups[0].frame
     specimen = Specimen(
         name,
         np.concatenate([np.empty((0, 3)), *(markup.points(frame) for markup in lists)]),
         [point.label or "" for markup in lists for point in markup.controlPoints],
         curves=[markup.points(frame) for markup in curves],
-        closed=[markup.kind == "ClosedCurve" for markup in curves],
+        closed=[markup.kind == "closedcurve" for markup in curves],
         frame=frame,
     )
     return [specimen]

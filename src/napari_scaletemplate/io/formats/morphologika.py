@@ -6,25 +6,26 @@ from collections.abc import Sequence
 from ..frames import shape_frame
 from ..specimen import Specimen, shared_names
 from ..text import (
+    CUSTOMARY_CODES,
     Line,
     encode,
     numbered_lines,
     point_lines,
     to_count,
     to_numbers,
-    with_code,
     without_code,
 )
 
-SIGNATURE = re.compile(r"^[ \t]*\[(individuals|rawpoints)\]", re.IGNORECASE | re.MULTILINE)
-MISSING_CODE = 9999
+SIGNATURE = re.compile(
+    r"(?s:.*?)^[ \t]*+\[(individuals|rawpoints)\][ \t]*+\d*+$", re.IGNORECASE | re.MULTILINE
+)
 _HEADING = re.compile(r"\[\s*(\w+)\s*\]\s*(.*)")
 
 
 def read(text: str, name: str) -> list[Specimen]:
     sections: dict[str, list[Line]] = {}
     lines: list[Line] = []
-    for number, line in numbered_lines(text, comments=("'",)):
+    for number, line in numbered_lines(text, comments=("'", '"')):
         if heading := _HEADING.fullmatch(line):
             lines = sections.setdefault(heading[1].lower(), [])
             line = heading[2]
@@ -43,7 +44,7 @@ def read(text: str, name: str) -> list[Specimen]:
     names = names or ([str(row + 1) for row in range(count)] if count > 1 else [name])
     if len(names) != count:
         raise ValueError(f"[names] has {len(names)} lines for {count} individuals")
-    points = without_code(values.reshape(count, landmarks, ndim), MISSING_CODE)
+    points = without_code(values.reshape(count, landmarks, ndim), *CUSTOMARY_CODES)
     return [Specimen(*pair, frame=shape_frame(ndim)) for pair in zip(names, points, strict=True)]
 
 
@@ -55,7 +56,7 @@ def _count(sections: dict[str, list[Line]], key: str) -> int:
 
 
 def write(specimens: Sequence[Specimen]) -> bytes:
-    names = [re.sub(r"^['\[]|^$", "_", specimen.name) for specimen in specimens]
+    names = [re.sub(r"""^["'\[]|^$""", "_", specimen.name) for specimen in specimens]
     lines = [
         *("[individuals]", str(len(specimens))),
         *("[landmarks]", str(len(shared_names(specimens)))),
@@ -64,5 +65,5 @@ def write(specimens: Sequence[Specimen]) -> bytes:
         "[rawpoints]",
     ]
     for number, specimen in enumerate(specimens, 1):
-        lines += [f"'#{number}", *point_lines(with_code(specimen.points, MISSING_CODE))]
+        lines += [f"'#{number}", *point_lines(specimen.points)]
     return encode(lines)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from ..text import (
 SIGNATURE = re.compile(
     r"""(?:[ \t]*(?:["'].*)?\n)*+[ \t]*1[ \t]+
     (?P<rows>\d+)(?P<row_labels>[LBE]?)[ \t]+(?P<columns>\d+)(?P<column_labels>L?)[ \t]+
-    (?P<has_missing>[01])(?:[ \t]+(?P<code>[-+]?[\d.]+|NA))?
+    (?P<has_missing>[01])(?:[ \t]+(?P<code>[-+.\d][-+.\deE]*|NA))?
     (?:[ \t]+DIM[ \t]*=[ \t]*(?P<ndim>\d+))?[ \t]*\n""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -37,7 +38,19 @@ def read(text: str, name: str) -> list[Specimen]:
     ndim = to_count(header["ndim"], at) if header["ndim"] else 2 + columns % 2
     if ndim not in (2, 3) or columns % ndim or not rows * columns:
         raise ValueError(f"line {at}: {rows} rows of {columns} values are not {ndim}D landmarks")
-    lines = [line for line in numbered_lines(text, comments=('"', "'")) if line[0] > at]
+    (_, header_line), *lines = numbered_lines(text, comments=('"', "'"))
+    # A file may hold a matrix for each specimen, each under the same header.
+    runs = groupby(lines, key=lambda line: columns == ndim and line[1] == header_line)
+    matrices = [list(run) for is_header, run in runs if not is_header] or [[]]
+    names = [name] if len(matrices) == 1 else map(str, range(1, len(matrices) + 1))
+    pairs = zip(matrices, names, strict=True)
+    return [specimen for pair in pairs for specimen in _specimens(*pair, header, ndim, at)]
+
+
+def _specimens(
+    lines: list[Line], name: str, header: re.Match[str], ndim: int, at: int
+) -> list[Specimen]:
+    rows, columns = int(header["rows"]), int(header["columns"])
     place = header["row_labels"].upper()
     labels, values = _matrix(lines, rows, columns, place, bool(header["column_labels"]))
     points = values.reshape(rows, -1, ndim)

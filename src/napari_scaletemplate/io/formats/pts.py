@@ -4,13 +4,22 @@ import re
 from collections.abc import Sequence
 
 from ..specimen import Specimen
-from ..text import Line, encode, numbered_lines, point_lines, to_count, to_points, without_code
+from ..text import (
+    CUSTOMARY_CODES,
+    Line,
+    encode,
+    numbered_lines,
+    point_lines,
+    to_count,
+    to_points,
+    without_code,
+)
 
 SIGNATURE = re.compile(
-    r"\s*+(version\s*:.*\s*+)?n_points\s*:|\s*+(index|point|version [\d.]+)[ \t]*\n\s*+\d+[ \t]*\n",
+    r"\s*+(version\s*:.*+\s*+)?n_points\s*:"
+    r"|\s*+(index|point|version [\d.]+)[ \t]*\n\s*+\d+[ \t]*\n",
     re.IGNORECASE,
 )
-_EDITOR_MISSING_CODE = 9999
 
 
 def read(text: str, name: str) -> list[Specimen]:
@@ -39,7 +48,7 @@ def _landmark_editor(lines: list[Line], name: str) -> Specimen:
     labels = [line.split()[0] for _, line in lines[2:]]
     rows = [(n, line[len(label) :]) for (n, line), label in zip(lines[2:], labels, strict=True)]
     count = max(len(rows), to_count(lines[1][1], lines[1][0]))
-    points = without_code(to_points(rows, count, "the count", 3), _EDITOR_MISSING_CODE)
+    points = without_code(to_points(rows, count, "the count", 3), *CUSTOMARY_CODES)
     return Specimen(name, points, labels, frame="world")
 
 

@@ -22,7 +22,7 @@ from ..text import (
     without_code,
 )
 
-SIGNATURE = re.compile(r"^[ \t]*LM3?[ \t]*=", re.IGNORECASE | re.MULTILINE)
+SIGNATURE = re.compile(r"""(\s*+["'#].*+)*+\s*+LM3?[ \t]*=""", re.IGNORECASE)
 MISSING_CODE = -1.0
 _KEY = re.compile(r"([A-Za-z]\w*)\s*=\s*(.*)")
 
@@ -40,8 +40,12 @@ class _Entry:
         return f"{self.key}= on line {self.line}"
 
     @property
+    def first_word(self) -> str:
+        return (self.value.split() or [""])[0]
+
+    @property
     def count(self) -> int:
-        return to_count((self.value.split() or [""])[0], self.line)
+        return to_count(self.first_word, self.line)
 
     def points(self) -> np.ndarray:
         points = to_points(self.rows, self.count, str(self), 3 if self.key == "LM3" else 2)
@@ -50,7 +54,7 @@ class _Entry:
 
 def read(text: str, name: str) -> list[Specimen]:
     records: list[list[_Entry]] = []
-    for number, line in numbered_lines(text, comments=("#",)):
+    for number, line in numbered_lines(text, comments=("#", '"', "'")):
         match = _KEY.fullmatch(line)
         if match and match[1].upper() in ("LM", "LM3"):
             records.append([])
@@ -70,7 +74,9 @@ def _specimen(record: list[_Entry], number: int) -> Specimen:
                 raise ValueError(f"line {entry.rows[0][0]} belongs to no LM= or POINTS=")
             entries[entry.key] = entry
     values = {key: entry.value for key, entry in entries.items()}
-    scale = to_number(values["SCALE"], entries["SCALE"].line) if "SCALE" in values else 0.0
+    scale = (
+        to_number(entries["SCALE"].first_word, entries["SCALE"].line) if "SCALE" in values else 0
+    )
     image = values.get("IMAGE", "")
     name_after_count = "".join(opening.value.split(maxsplit=1)[1:])
     points, (curves, closed) = opening.points(), _curves(record)

@@ -11,6 +11,8 @@ from ..specimen import Specimen, shared_names
 from ..tables import Table, write_rows
 from .columns import IMAGE_KEYS, SPECIMEN_KEYS, VAGUE_KEYS, axis_columns, coordinate_columns, scales
 
+_NUMBERED = re.compile(r"[xX][._ -]?\d*")
+
 
 def is_header(headings: Sequence[str]) -> bool:
     return any(map(axis_columns, coordinate_columns(headings).values()))
@@ -34,7 +36,7 @@ def read(table: Table) -> list[Specimen]:
         Specimen(
             owners[row] or images[row] or str(row + 1),
             points[row],
-            list(groups),
+            () if "" in groups else list(groups),
             image=images[row] or (owners[row] if has_suffix(owners[row], IMAGE_SUFFIXES) else None),
             frame=frames[row] or table_frame(ndim),
             scale=sizes[row],
@@ -51,9 +53,11 @@ def _landmark_columns(headings: Sequence[str]) -> dict[str, list[int]]:
         if len(axes) < ndim and (name in groups or name.isdecimal()):
             absent = next(axis for axis in "xyz" if axis not in axes)
             raise ValueError(f"landmark {name!r} has no {absent} column")
-    if all(re.fullmatch(r"[xX]\W?_?\d+", headings[columns[0]]) for columns in groups.values()):
-        return {name: groups[name] for name in sorted(groups, key=natural_key)}
-    return groups
+    numbered = [name for name, (x, *_) in groups.items() if _NUMBERED.fullmatch(headings[x])]
+    if len(numbered) < min(2, len(groups)):
+        return groups
+    # Beside x1 and x2, a pair such as centroid_x and centroid_y is no landmark.
+    return {name: groups[name] for name in sorted(numbered, key=natural_key)}
 
 
 def numbered_headings(count: int, ndim: int) -> list[str]:

@@ -36,13 +36,13 @@ def read(path: Path) -> Image:
     scale, shift = _placement([finest, multiscale], len(axes))
     affine = np.diag([*scale[spatial], 1.0])
     affine[:-1, -1] = shift[spatial]
-    unit = axes[-1].get("unit")
+    unit = axes[-1].get("unit", "")
     return Image(
         dask.array.from_zarr(array).squeeze(),
         affine,
         channel_axis=next((n for n, axis in enumerate(kept) if kinds[axis] == "channel"), None),
         name=str(path),
-        unit=_UNITS.get(unit, unit),
+        unit=_UNITS.get(unit, unit) or None,
     )
 
 

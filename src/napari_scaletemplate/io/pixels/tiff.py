@@ -38,7 +38,7 @@ def read(path: Path, keep_palette: bool) -> Image:
     if transposed:
         pixels = pixels.swapaxes(axes.index("Y"), axes.index("X"))
         steps["Y"], steps["X"] = steps["X"], steps["Y"]
-    pixels = np.flip(pixels, [axes.index(axis) for axis in flips])
+    pixels = np.flip(pixels, tuple(map(axes.index, flips)))
     axes = "".join(axis for axis, length in zip(axes, pixels.shape, strict=True) if length > 1)
     channels = [number for number, axis in enumerate(axes) if axis in "CS"]
     if len(channels) > 1 or len(axes) - len(channels) not in (2, 3):
