@@ -1,0 +1,89 @@
+"""Iterated conditional modes over the coefficients of a medial prior."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+
+from ..priors.medial import BOUND, MedialPrior
+from .target import Target
+
+# Each sweep's level, and how far it probes, in the prior's tolerances. Finer levels free the
+# coarser ones to move again, so the levels are visited twice.
+SWEEPS = ((0, 3.0), (0, 2.0), (1, 2.0), (1, 1.5), (2, 1.5), (0, 1.0), (1, 1.0), (2, 1.0))
+LONGEST_MOVE = 3.0  # in probes
+
+
+class Mode(NamedTuple):
+    """Coefficients, their cost, and directions along which the cost has unit curvature."""
+
+    coefficients: np.ndarray  # (M,)
+    cost: float
+    axes: np.ndarray  # (directions, M)
+
+
+@dataclass(frozen=True, eq=False)
+class Landscape:
+    """The target's cost, minus its log density, as a function of the prior's coefficients."""
+
+    prior: MedialPrior
+    target: Target
+
+    @property
+    def pinned(self) -> np.ndarray:
+        return np.isfinite(self.target.pins).all(1)
+
+    def evaluate(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The costs of ``(N, M)`` coefficients, and their ``(N, K, ndim + 1)`` nodes.
+
+        A pinned node stands exactly at its pin, and pulls the implied boundary after it.
+        """
+        prior, target, pinned = self.prior, self.target, self.pinned
+        points = prior.decode(coefficients)
+        costs = target.stiffness * prior.energies(coefficients, points)
+        costs += ((points - target.pins)[:, pinned] ** 2).sum((1, 2)) / (2 * prior.tolerance**2)
+        points[:, pinned] = target.pins[pinned]
+        nodes = np.dstack([points, np.broadcast_to(prior.scales, points.shape[:2])])
+        if target.power:
+            costs -= target.power * np.array([target.log_evidence(each) for each in nodes])
+        return costs, nodes
+
+    def improve(self, coefficients: np.ndarray, block: np.ndarray, probe: float) -> Mode:
+        """A Newton step in the coefficients `block`, with the others held. The cost never rises.
+
+        Evidence depends on where nodes lie. So along directions that are orthogonal both for the
+        prior and as moves of the nodes, the cost nearly separates into parabolas.
+        """
+        prior = self.prior
+        slopes = prior.slopes[block]
+        moves, held = slopes.reshape(len(block), -1), slopes[:, self.pinned].reshape(len(block), -1)
+        known = max(self.target.stiffness, 1e-3) * prior.precision[np.ix_(block, block)]
+        vectors = eigh(moves @ moves.T, known + held @ held.T / prior.tolerance**2)[1].T
+        furthest = np.abs(vectors @ moves).max(1) / prior.tolerance
+        lengths = np.minimum(probe / np.maximum(furthest, 1e-9), 1)
+        probes = np.zeros((len(block), prior.size))
+        probes[:, block] = vectors * lengths[:, None]
+
+        trials = coefficients + np.vstack([np.zeros(prior.size), probes, -probes])
+        costs = self.evaluate(trials)[0]
+        ahead, behind = costs[1:].reshape(2, -1)
+        curvatures = np.maximum(ahead + behind - 2 * costs[0], lengths**2)
+        step = np.clip((behind - ahead) / (2 * curvatures), -LONGEST_MOVE, LONGEST_MOVE) @ probes
+        steps = np.vstack([coefficients + np.outer([1, 0.5, 0.2], step), trials[costs.argmin()]])
+        steps = np.clip(steps, -BOUND, BOUND)
+        trials, costs = np.vstack([coefficients, steps]), np.r_[costs[0], self.evaluate(steps)[0]]
+        axes = probes / np.sqrt(curvatures)[:, None]
+        return Mode(trials[costs.argmin()], float(costs.min()), axes)
+
+    def conditional_modes(self, coefficients: np.ndarray) -> np.ndarray:
+        """Improve each region in turn, coarse to fine, against the whole posterior."""
+        regions = self.prior.regions
+        for level, probe in SWEEPS:
+            for block in regions[min(level, len(regions) - 1)]:
+                coefficients = self.improve(coefficients, block, probe).coefficients
+        return coefficients
+
+    def polish(self, coefficients: np.ndarray) -> Mode:
+        """Move all regions together, as no conditional step can, and measure the mode's width."""
+        return self.improve(coefficients, np.arange(self.prior.size), 1.0)

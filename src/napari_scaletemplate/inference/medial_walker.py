@@ -1,0 +1,89 @@
+"""The moves for a medial prior: conditional modes first, then Crank-Nicolson steps around them."""
+
+import numpy as np
+
+from ..priors.medial import BOUND, MedialPrior
+from .icm import Landscape
+from .target import Target, walker_for
+
+STEPS_PER_DRAW = 4
+TUNING_STEPS = 40
+WANTED_ACCEPTANCE = 0.3
+START_ERROR = 2.0  # in the prior's tolerances
+
+
+@walker_for.register(MedialPrior)
+class MedialWalker:
+    """Metropolis-Hastings over all of a medial prior's coefficients at once.
+
+    Proposals preserve a Gaussian fitted at the mode, and the acceptance rule corrects for how
+    the target differs from it. The fit therefore decides only how fast the chains mix.
+    """
+
+    chains = 4
+
+    def __init__(
+        self, prior: MedialPrior, target: Target, start: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        self._landscape, self._rng = Landscape(prior, target), rng
+        self._points = start[:, : target.pins.shape[1]]
+        self._settings: tuple[float, float, bytes, bytes] | None = None
+        self._angle = 0.3
+        self._accepted: list[float] = []
+
+    def settle(self) -> np.ndarray:
+        self._move_to(self._landscape.conditional_modes(self._following_pins()))
+        for _ in range(TUNING_STEPS):
+            surplus = self._step() - WANTED_ACCEPTANCE
+            self._angle = min(self._angle * np.exp(0.5 * surplus), np.pi / 2)
+        self._accepted = []
+        return self._best
+
+    def advance(self, draws: int) -> np.ndarray:
+        if self._settings != self._current_settings():
+            self._move_to(self._landscape.polish(self._following_pins()).coefficients)
+        states = []
+        for _ in range(draws // self.chains):
+            self._accepted += [self._step() for _ in range(STEPS_PER_DRAW)]
+            states.append(self._nodes.copy())
+        return np.concatenate(states)
+
+    def acceptance(self) -> dict[str, float]:
+        return {"shape": float(np.mean(self._accepted))} if self._accepted else {}
+
+    def _current_settings(self) -> tuple[float, float, bytes, bytes]:
+        target = self._landscape.target
+        return target.power, target.stiffness, target.pins.tobytes(), target.hidden.tobytes()
+
+    def _following_pins(self) -> np.ndarray:
+        """The coefficients of the best shape so far, bent to meet the pins."""
+        prior, pinned = self._landscape.prior, self._landscape.pinned
+        points = np.where(pinned[:, None], self._landscape.target.pins, self._points)
+        # The further a pin is from the shape, the less that shape is to be trusted.
+        doubt = max(START_ERROR * prior.tolerance, np.abs(points - self._points).max())
+        coefficients = prior.encode(points, np.where(pinned, prior.tolerance, doubt))[0]
+        return np.clip(coefficients, -BOUND, BOUND)
+
+    def _move_to(self, coefficients: np.ndarray) -> None:
+        """Fit the Gaussian near `coefficients`, and start each chain at a draw from it."""
+        self._settings = self._current_settings()
+        self._mode = self._landscape.polish(coefficients)
+        self._best = self._landscape.evaluate(self._mode.coefficients[None])[1][0]
+        self._points = self._best[:, :-1]
+        self._offsets = self._rng.normal(size=(self.chains, len(coefficients)))
+        self._excess, self._nodes = self._evaluate(self._offsets)
+
+    def _evaluate(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The cost beyond the Gaussian's own, and the nodes, at offsets along its axes."""
+        costs, nodes = self._landscape.evaluate(self._mode.coefficients + offsets @ self._mode.axes)
+        return costs - (offsets**2).sum(1) / 2, nodes
+
+    def _step(self) -> float:
+        """Propose one move to each chain, and return the share accepted."""
+        noise = self._rng.normal(size=self._offsets.shape)
+        offsets = np.cos(self._angle) * self._offsets + np.sin(self._angle) * noise
+        excess, nodes = self._evaluate(offsets)
+        taken = excess - self._excess < self._rng.exponential(size=self.chains)
+        self._offsets[taken], self._nodes[taken] = offsets[taken], nodes[taken]
+        self._excess[taken] = excess[taken]
+        return float(taken.mean())
