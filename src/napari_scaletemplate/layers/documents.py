@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..io.names import stem
+from ..model.model import load
 from ..storage import PathLike
 from ..template.template import Template
 from .frames import LayerData
@@ -36,8 +37,6 @@ def read_template(path: PathLike) -> list[LayerData]:
 
 def read_model(path: PathLike) -> list[LayerData]:
     """A layer of the model's nodes, as they lay in its first example."""
-    from ..model.model import load
-
     model = load(path)
     points, settings, kind = template_layer(model.reference, Path(path).name)
     settings["metadata"]["model"] = model

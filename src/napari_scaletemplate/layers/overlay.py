@@ -28,7 +28,7 @@ def label_colours(labels: Any) -> np.ndarray:
 
 
 def pen_width(image_layer: Layer, ndim: int) -> float:
-    """A line width, in the layer's last-axis pixels, that looks thin with the whole image in view."""
+    """A line width, in last-axis pixels, that looks thin with the whole image in view."""
     sides = np.abs(image_layer.scale) * finest(image_layer).shape[: image_layer.ndim]
     return float(sides[-ndim:].max() / abs(image_layer.scale[-1]) / 350)
 
@@ -159,16 +159,19 @@ class Wires:
         self._points = points
         vectors, colours = self.segments(points)
         assign(self.layer, vectors)
-        if len(colours) and not same(self.layer.edge_color, colours):
-            self.layer.edge_color = colours
+        if len(colours):
+            update(self.layer, edge_color=colours.astype(np.float32))
 
     def _on_slice_changed(self) -> None:
         if self._meshes and self.layer in self._viewer.layers:
             self.show(self._points)
 
 
-def same(first: np.ndarray, second: np.ndarray) -> bool:
-    return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=1e-6)
+def update(layer: Layer, **values: np.ndarray) -> None:
+    """Set those of a layer's arrays that differ, since each assignment redraws it."""
+    for name, value in values.items():
+        if not np.array_equal(getattr(layer, name), value):
+            setattr(layer, name, value)
 
 
 def assign(layer: Layer, data: Any) -> None:

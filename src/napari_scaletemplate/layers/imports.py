@@ -1,0 +1,97 @@
+"""Making nodes from what a person already has: other layers, and landmark files."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels, Layer, Points, Shapes
+
+from ..io.landmarks import read_specimens
+from ..io.names import stem
+from ..model.labeller import check_labels
+from ..storage import PathLike
+from ..template import sketch
+from ..template.checks import MOST_NODES
+from ..template.correspondence import correspond
+from ..template.template import Template
+from .draft import Sheet
+from .frames import convert_points
+
+
+def held_template(layer: Points) -> Template:
+    """The template in a layer's metadata, with its nodes wherever they have been dragged."""
+    template = layer.metadata["template"]
+    if len(layer.data) != len(template.nodes):
+        raise ValueError(
+            f"{layer.name} has {len(layer.data)} points for {len(template.nodes)} nodes; "
+            "add and remove nodes in the Template editor"
+        )
+    return template.moved(layer.data)
+
+
+def layer_importer(layer: Layer, sheet: Sheet, traits: dict[str, Any]) -> Callable[[], Template]:
+    """Read a layer now, and return the slow part of making it a template on `sheet`."""
+    if isinstance(layer, Labels):
+        index = sheet.index[len(sheet.index) - max(layer.ndim - sheet.ndim, 0) :]
+        image, labels = sheet.image(), Sheet(layer, index).image()
+        return lambda: correspond([image], [check_labels(image, labels.array)])[0]
+    if layer.ndim < sheet.ndim:
+        raise ValueError(f"{layer.name} is {layer.ndim}D, but {sheet.name} is {sheet.ndim}D")
+    if "template" in layer.metadata:
+        template = held_template(layer)
+    elif isinstance(layer, Shapes):
+        template = _from_shapes(layer, sheet, traits)
+    else:
+        template = points_template(layer, sheet, traits)
+    if not template.nodes:
+        raise ValueError(f"{layer.name} has nothing on {sheet.name}")
+    return lambda: template
+
+
+def file_template(path: PathLike, sheet: Sheet, traits: dict[str, Any]) -> Template:
+    """The landmarks that a file gives for the sheet's image, or its only specimen's."""
+    specimens = read_specimens(path)
+    named = [s for s in specimens if stem(sheet.layer.name) in (stem(s.name), stem(s.image or ""))]
+    if not named and len(specimens) != 1:
+        raise ValueError(f"{path}: none of its {len(specimens)} specimens is {sheet.layer.name}")
+    specimen = (named or specimens)[0].on(sheet.image())
+    template = _named(specimen.points, list(specimen.names), traits)
+    for curve, closed in zip(specimen.curves, specimen.closed, strict=True):
+        kind = "polygon" if closed else "path"
+        template = sketch.add_stroke(template, kind, curve, sketch.ROUNDING, **traits)
+    return template
+
+
+def _on_sheet(points: np.ndarray, layer: Layer, sheet: Sheet) -> np.ndarray:
+    """Points in the sheet's indices; NaN for those at another time point."""
+    if len(points) > MOST_NODES:
+        raise ValueError(f"{layer.name} has {len(points)} points; a template may have {MOST_NODES}")
+    shared = min(layer.ndim, sheet.layer.ndim)
+    indices = convert_points(points[:, -shared:], layer, sheet.layer)
+    leading = indices[:, : -sheet.ndim]
+    here = (np.rint(leading) == sheet.index[len(sheet.index) - leading.shape[1] :]).all(1)
+    return np.where(here[:, None], indices[:, -sheet.ndim :], np.nan)
+
+
+def points_template(layer: Points, sheet: Sheet, traits: dict[str, Any]) -> Template:
+    """The layer's points at the sheet's time point, named by a feature if one tells them apart."""
+    points = _on_sheet(layer.data, layer, sheet)
+    here = np.isfinite(points).all(1)
+    column = next((c for c in ("name", "landmark", "label") if c in layer.features), None)
+    names = [str(name) for name in layer.features[column][here]] if column else []
+    unique = len(set(names) - {""}) == here.sum()
+    return _named(points[here], names if unique else None, traits)
+
+
+def _from_shapes(layer: Shapes, sheet: Sheet, traits: dict[str, Any]) -> Template:
+    template = Template()
+    for kind, vertices in zip(layer.shape_type, layer.data, strict=True):
+        if np.isfinite(indices := _on_sheet(vertices, layer, sheet)).all():
+            template = sketch.add_stroke(template, kind, indices, sketch.ROUNDING, **traits)
+    return template
+
+
+def _named(points: np.ndarray, names: list[str] | None, traits: dict[str, Any]) -> Template:
+    nodes = Template.from_points(points, names).nodes
+    return Template(tuple(replace(n, **traits) for n in nodes if np.isfinite(n.position).all()))

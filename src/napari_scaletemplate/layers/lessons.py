@@ -1,0 +1,102 @@
+"""What a model is learned from, read from layers so that it can be fitted off the GUI thread."""
+
+import re
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from dask.base import tokenize
+from napari.components import ViewerModel
+from napari.layers import Image as ImageLayer
+from napari.layers import Labels, Layer
+
+from ..geometry.image import Image
+from ..model.fitting import fit
+from ..model.model import Model
+from ..samples.phantoms import phantoms
+from ..template.suggestions import suggest
+from ..template.template import Template
+from .background import Progress, Task
+from .frames import finest, is_original
+
+# The last few models, by the content they were learned from.
+_recent: deque[tuple[str, Model]] = deque(maxlen=4)
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The arguments of `fit`. Label images may be lazy; those with nothing painted are skipped."""
+
+    images: Sequence[Image]
+    template: Template | None = None
+    landmarks: Sequence[np.ndarray] | None = None
+    labels: Sequence[Image] | None = None
+    names: Sequence[str] | None = None
+
+    def fit(self, method: str = "learned", progress: Progress | None = None) -> Model:
+        """Learn a model, unless the same one was learned a moment ago."""
+        images, labels, template = list(self.images), None, self.template
+        if self.labels is not None:
+            painted = [row for row, each in enumerate(self.labels) if each.array.any()]
+            if not painted:
+                raise ValueError(f"{self.labels[0].name} has no object: paint one first")
+            images = [images[row] for row in painted]
+            labels = [np.array(self.labels[row].array) for row in painted]
+        pixels = [(image.array, image.affine) for image in images]
+        key = tokenize(pixels, repr(template), self.landmarks, labels, self.names, method)
+        if (model := dict(_recent.copy()).get(key)) is None:
+            if method == "wilson" and template is not None:
+                template = _with_features(template, images[0])
+            model = fit(
+                images,
+                self.landmarks,
+                labels,
+                template,
+                names=self.names,
+                method=method,
+                progress=progress,
+            )
+            _recent.append((key, model))
+        return model
+
+
+def _with_features(template: Template, image: Image) -> Template:
+    """Nodes that are all alike were only clicked, and Wilson's method needs to know their kinds."""
+    if len({(node.scale, node.feature, node.polarity) for node in template.nodes}) > 1:
+        return template
+    return replace(template, nodes=tuple(suggest(image, node) for node in template.nodes))
+
+
+def image_under(viewer: ViewerModel, layer: Layer) -> Layer | None:
+    """The image that a layer was drawn on.
+
+    That is the one whose name its own contains, as "cell 2 labels" does "cell 2"; failing that,
+    the nearest visible one below it. For a Labels layer, only images of its shape count.
+    """
+    layers = list(viewer.layers)
+    place = layers.index(layer)
+    nearest = [*layers[:place][::-1], *layers[place:]]
+    images = [
+        x for x in nearest if isinstance(x, ImageLayer) and x.ndim >= layer.ndim and is_original(x)
+    ]
+    if isinstance(layer, Labels):
+        images = [x for x in images if finest(x).shape[: x.ndim] == finest(layer).shape]
+
+    def likeness(image: Layer) -> tuple[int, bool]:
+        named = re.search(rf"(?<![^\W_]){re.escape(image.name)}(?![^\W_])", layer.name)
+        return len(image.name) if named else 0, image.visible
+
+    return max(images, key=likeness, default=None)
+
+
+@cache
+def warm_up() -> Task[object]:
+    """Load or compile the kernels in the background, while a person is still choosing."""
+
+    def work(progress: Progress) -> object:
+        (example,) = phantoms(1)
+        return fit([example.image], [example.landmarks], progress=progress).locate(example.image)
+
+    return Task(work)
