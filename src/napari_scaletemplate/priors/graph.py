@@ -17,7 +17,7 @@ from .cliques import GAMMA, JOINT, TRIANGLE, V1, V2, V3, Cliques, clique_energie
 
 MEASURES = ("invariant", "lebesgue")
 # The `k` of an edge whose own stiffness is 1, until examples say otherwise.
-USUAL_STIFFNESS = 10.0
+USUAL_STIFFNESS = 4.0
 JOINT_STIFFNESS = 2.0  # a figure swings by about 30 degrees from its parent
 _KABSCH_ROUNDS = 5
 

@@ -12,7 +12,7 @@ from ..geometry.metric import distance
 from .template import Edge, Template
 
 MOST_GRAPH_NODES = 4000
-NEIGHBOURS = 3
+NEIGHBOURS = 6
 PARENT_LINKS = 2
 
 

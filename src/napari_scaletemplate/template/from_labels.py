@@ -50,9 +50,11 @@ def template_from_labels(
     for number, outline in enumerate(template.outlines, 1):
         figure = _Figure(examples, outline)
         for row, scale, peak in zip(figure.rows, figure.scales, figure.corners(), strict=True):
-            feature = "boundariness" if peak is None else "cornerness"
-            nodes[row] = replace(nodes[row], scale=scale, feature=feature, figure=str(number))
-            offsets[row] = 0 if peak is None else peak
+            node = replace(nodes[row], scale=scale, feature="boundariness", figure=str(number))
+            if peak is not None:
+                node = replace(node, scale=figure.corner_scale, feature="cornerness")
+                offsets[row] = peak
+            nodes[row] = node
         for place, (pair, across, scale) in enumerate(figure.core(), 1):
             nodes.append(Node(f"core {number}.{place}", (), scale, figure=str(number)))
             mixtures.append((1 - across) * mixtures[pair[0]] + across * mixtures[pair[1]])
@@ -91,9 +93,10 @@ class _Figure:
         spacing = np.median(np.linalg.norm(chords[*self._sides.T], axis=1))
         pixel = view.image.spacing.min() / view.pose.zoom
         # Boundariness holds its peak until the far side of the figure comes into view.
-        self.scales = np.maximum(np.minimum(0.7 * self._radii, spacing / 2), pixel).tolist()
-        sigmas = levels(min(self.scales), max(*self.scales, 1.2 * self._radii.max()))
-        margin = SUPPORT * max(self.scales)
+        self.scales = np.maximum(np.minimum(0.7 * self._radii, spacing / 4), pixel).tolist()
+        self.corner_scale = float(max(spacing / 2, 2 * pixel))
+        sigmas = levels(min(self.scales), max(self.corner_scale, 1.2 * self._radii.max()))
+        margin = SUPPORT * self.corner_scale
         step = lattice_step(points, margin, sigmas[0])
         mask = _mask_view(template.points, cells, margin, step)
         self._mask = Responses(mask, points, margin, step, sigmas)
@@ -101,13 +104,13 @@ class _Figure:
 
     def corners(self) -> list[np.ndarray | None]:
         """For each node that is a sharper corner than its neighbours, the offset to the peak."""
-        scales = np.array(self.scales)[:, None]
-        offsets = scales[..., None] * stencil(self._points.shape[1], 1.0)
-        responses = np.abs(self._mask.at("cornerness", self._points[:, None] + offsets, scales))
+        offsets = self.corner_scale * stencil(self._points.shape[1], 1.0)
+        probes = self._points[:, None] + offsets
+        responses = np.abs(self._mask.at("cornerness", probes, self.corner_scale))
         sharpness = np.exp(log_contrast("cornerness", responses.max(1), 1e-6)) / self._contrast
         sharp, (i, j) = sharpness > CORNER_CONTRAST, self._sides.T
         sharp[np.where(sharpness[i] < sharpness[j], i, j)] = False
-        return [offsets[n, responses[n].argmax()] if sharp[n] else None for n in range(len(sharp))]
+        return [offsets[responses[n].argmax()] if sharp[n] else None for n in range(len(sharp))]
 
     def core(self) -> list[tuple[np.ndarray, float, float]]:
         """Maxima of medialness over scale and across the figure, evenly spread, widest first.

@@ -17,7 +17,7 @@ from .template import FEATURES, Node
 # to, and over which a feature sees the image.
 PEAK_REACH, SNAP_REACH, SUPPORT = 1.5, 3.0, 3.0
 # Prices in log contrast, of a squared offset from the peak and of a log unit of scale.
-OFFSET_PRICE, COARSENESS_PRICE = 0.15, 0.1
+OFFSET_PRICE, COARSENESS_PRICE = 0.15, 0.25
 FAINTEST_CONTRAST = 0.02
 FINEST_PIXELS = 1.5
 COARSEST_PIXELS = {2: 48.0, 3: 12.0}
@@ -76,7 +76,7 @@ def snap(image: Image, node: Node) -> Node:
         merits -= OFFSET_PRICE * share**2 * (offsets**2).sum(1)
         merits[np.linalg.norm(probes, axis=1) > SNAP_REACH * node.scale] = -np.inf
         point = probes[merits.argmax()]
-    return replace(node, position=tuple(view.to_indices(point).tolist()))
+    return replace(node, position=tuple(image.to_indices(view.pose(point)).tolist()))
 
 
 def _view_around(image: Image, node: Node, reach: float) -> View:
