@@ -46,7 +46,7 @@ def stored(kind: str) -> Callable[[Part], Part]:
 def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     """Return `value` as JSON data, moving its arrays into `arrays`."""
     if isinstance(value, np.ndarray):
-        name = f"{len(arrays)}.npy"
+        name = next((n for n, array in arrays.items() if array is value), f"{len(arrays)}.npy")
         arrays[name] = value
         return {"array": name}
     if isinstance(value, np.generic):

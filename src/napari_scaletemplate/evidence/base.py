@@ -14,8 +14,8 @@ class NodeTable(NamedTuple):
 
     Node ``k`` reads ``values[table[k]]``, whose first cell lies at ``origin[k]`` (z, y, x) and
     scale ``exp(log_scale)``. Positions off the lattice read its nearest edge. If ``floor[k]`` is
-    positive the values are responses, and the score is ``log(max(value, floor[k]))``; otherwise
-    they are scores already. The score is then multiplied by ``weight[k]``.
+    zero the score is ``weight[k] * value``. Otherwise the values are responses, and the score
+    sums the node seen and hidden: ``log(1 + (max(value, 0) / floor[k]) ** weight[k])``.
     """
 
     values: np.ndarray  # (tables, scales, z, y, x) float32
@@ -76,7 +76,7 @@ def node_score(table: NodeTable, node: int, z: float, y: float, x: float, scale:
             share = (1 - ds if s == s0 else ds) * (1 - dz if k == z0 else dz)
             total += share * ((1 - dy) * upper + dy * lower)
     if table.floor[node] > 0:
-        total = np.log(max(total, table.floor[node]))
+        return np.log1p((max(total, 0.0) / table.floor[node]) ** table.weight[node])
     return table.weight[node] * total
 
 

@@ -1,5 +1,6 @@
 """An array together with its place in the world."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,10 @@ class Image:
         if self.channel_axis is None:
             return pixels[..., None]
         return np.moveaxis(pixels, self.channel_axis, -1)
+
+    def checksum(self) -> int:
+        """Recognises the same pixels under another name."""
+        return zlib.crc32(np.ascontiguousarray(self.channels_last()).data)
 
     def to_world(self, indices: ArrayLike) -> np.ndarray:
         return transform(self.affine, indices)

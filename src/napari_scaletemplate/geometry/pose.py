@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import expm
 
 from .image import transform
 
@@ -75,3 +76,11 @@ def fit_pose(
     zoom = singular @ signs / (share @ (offsets**2).sum(1) + pull * ndim)
     linear = max(zoom, 1e-3 * np.linalg.norm(near[0])) * (left * signs) @ right
     return Pose(linear, target_centre - linear @ source_centre)
+
+
+def turn_by(angles: ArrayLike) -> np.ndarray:
+    """The rotation by `angles`, in radians: one in 2D, and one for each pair of axes in 3D."""
+    ndim = 2 if np.size(angles) == 1 else 3
+    generator = np.zeros((ndim, ndim))
+    generator[np.triu_indices(ndim, 1)] = angles
+    return expm(generator - generator.T)

@@ -1,0 +1,318 @@
+"""Moves for the Gaussian shape prior.
+
+Expectation propagation supplies the proposals, and Metropolis-Hastings makes them exact. Each
+node jumps to a draw from its own belief, and the whole shape moves within the joint Gaussian fit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compute import kernel
+from ..evidence.base import NodeTable, node_score
+from ..geometry.lattice import as_3d
+from ..priors.shape import ShapePrior
+from .propagation import Beliefs, propagate, window_log_mass
+from .target import Target, walker_for
+
+BURN_IN = 10
+# For evidence that is not already in windows, by dimension: their step and reach in steps.
+WINDOW = {2: (1.0, 14), 3: (1.0, 4)}
+REGION_BURN_IN = 300
+
+
+class Proposals(NamedTuple):
+    """Everything that a sweep reads. Positions are offsets from `mean`, padded to (z, y, x)."""
+
+    mean: np.ndarray
+    blocks: np.ndarray  # the prior's precision is blocks - factor @ factor.T
+    factor: np.ndarray
+    site: np.ndarray
+    pull: np.ndarray
+    cumulative: np.ndarray  # (K, cells) of each node's belief
+    free: np.ndarray
+
+
+class GibbsWalker:
+    chains = 1
+
+    def __init__(
+        self, prior: ShapePrior, target: Target, start: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        self._prior, self._target, self._rng = prior, target, rng
+        self._scales, self._ndim = start[:, -1], start.shape[1] - 1
+        self._windows = _windows(target.tables, start)
+        self._settings: bytes | None = None
+        self._accepted, self._tried, self._stride = np.zeros(2), np.zeros(2), 0.5
+
+    def settle(self) -> np.ndarray:
+        self._refit()
+        best = self._nodes(self._beliefs.mean)
+        if self._target.regions:
+            for _ in range(REGION_BURN_IN // 10):
+                before = self._accepted[1]
+                self.advance(10)
+                self._stride = min(self._stride * np.exp((self._accepted[1] - before - 3) / 5), 1)
+            best = self.advance(REGION_BURN_IN // 2).mean(0)
+        self._accepted[:], self._tried[:] = 0, 0
+        return best
+
+    def advance(self, draws: int) -> np.ndarray:
+        if self._settings != self._current_settings():
+            self._refit()
+        if not self._target.regions:
+            return self._nodes(self._sweeps(draws, jump=True))
+        return np.array([self._step_under_regions() for _ in range(draws)])
+
+    def acceptance(self) -> dict[str, float]:
+        kinds = zip(("node", "shape"), self._accepted, self._tried, strict=True)
+        return {kind: float(accepted / tried) for kind, accepted, tried in kinds if tried}
+
+    def _current_settings(self) -> bytes:
+        target = self._target
+        return np.r_[target.power, target.stiffness, target.pins.ravel(), target.hidden].tobytes()
+
+    def _nodes(self, points: np.ndarray) -> np.ndarray:
+        scales = np.broadcast_to(self._scales[:, None], (*points.shape[:-1], 1))
+        return np.concatenate([points, scales], axis=-1)
+
+    def _refit(self) -> None:
+        """Fit the proposals to the target as it now stands, and restart from their centre."""
+        target, prior = self._target, self._prior
+        pinned = np.isfinite(target.pins[:, 0])
+        weight = self._windows.weight * target.power * ~(target.hidden | pinned)
+        self._table = self._windows._replace(weight=weight)
+        self._beliefs = beliefs = propagate(
+            prior, self._table, target.pins, stiffness=target.stiffness
+        )
+        self._gaussian = _GaussianFit(prior, beliefs, target.stiffness, target.pins)
+        blocks, factor = prior.precision_parts
+        cumulative = np.empty((len(weight), self._table.values[0].size), np.float32)
+        starts = self._table.origin - as_3d(beliefs.cavity_mean)
+        _accumulate(self._table, starts, _padded(beliefs.cavity_precision), cumulative)
+        self._proposals = Proposals(
+            as_3d(prior.mean),
+            _padded(target.stiffness * blocks),
+            _padded(np.sqrt(target.stiffness) * factor, axes=(1,)),
+            _padded(beliefs.site_precision * ~pinned[:, None, None]),
+            as_3d(beliefs.site_pull * ~pinned[:, None]),
+            cumulative,
+            weight > 0,
+        )
+        self._state = as_3d(beliefs.mean - prior.mean)
+        self._settings = self._current_settings()
+        if target.regions:
+            self._region_score = self._score_regions(beliefs.mean)
+        else:
+            self._sweeps(BURN_IN, jump=True)
+
+    def _sweeps(self, draws: int, *, jump: bool) -> np.ndarray:
+        count = len(self._state)
+        # Mixed strides: long ones mix at once where the fit is good, and short ones always move.
+        strides = self._rng.uniform(0.1, 1, draws) ** 2 if jump else np.full(draws, self._stride)
+        shapes = as_3d(self._gaussian.deviations(draws, self._rng))
+        uniforms = self._rng.random((draws, count + 1, 5))
+        centre, out = as_3d(self._gaussian.centre), np.empty((draws, count, 3))
+        moves = (centre, shapes, strides, uniforms, jump)
+        _sweep(self._table, self._proposals, *moves, self._state, out, self._accepted)
+        self._tried += draws * jump * self._proposals.free.sum(), draws
+        return out[..., -self._ndim :] + self._prior.mean
+
+    def _score_regions(self, points: np.ndarray) -> float:
+        return sum(float(scores(self._nodes(points)).sum()) for scores in self._target.regions)
+
+    def _step_under_regions(self) -> np.ndarray:
+        """A shape move is reversible without the regions, so their ratio alone completes it."""
+        before, accepted = self._state.copy(), self._accepted[1]
+        points = self._sweeps(1, jump=False)[0]
+        if self._accepted[1] > accepted:
+            score = self._score_regions(points)
+            if np.log(self._rng.random()) < self._target.power * (score - self._region_score):
+                self._region_score = score
+            else:
+                self._state, self._accepted[1] = before, accepted
+        return self._nodes(self._state[:, -self._ndim :] + self._prior.mean)
+
+
+walker_for.register(ShapePrior, GibbsWalker)
+
+
+class _GaussianFit:
+    """The prior times the sites, as offsets from the prior's mean. Pinned nodes do not vary."""
+
+    def __init__(
+        self, prior: ShapePrior, beliefs: Beliefs, stiffness: float, pins: np.ndarray
+    ) -> None:
+        modes, blocks = prior.modes / np.sqrt(stiffness), prior.precision_parts[0] * stiffness
+        pinned = np.isfinite(pins[:, 0])
+        own = np.linalg.inv(blocks + beliefs.site_precision)
+        follow, pushed = own @ blocks, own @ beliefs.site_pull[..., None]
+        flat = modes.reshape(prior.mean.size, -1)
+        felt = (beliefs.site_precision @ follow @ modes).reshape(flat.shape)
+        root = np.linalg.inv(np.linalg.cholesky(np.eye(flat.shape[1]) + flat.T @ felt))
+        self._modes = follow @ modes @ root.T * ~pinned[:, None, None]
+        self._own = np.linalg.cholesky(own) * ~pinned[:, None, None]
+        centre = self._modes @ (root @ flat.T @ (blocks @ pushed).ravel()) + pushed[..., 0]
+        self.centre = np.where(pinned[:, None], pins - prior.mean, centre)
+
+    def deviations(self, draws: int, rng: np.random.Generator) -> np.ndarray:
+        count, ndim, rank = self._modes.shape
+        shared = self._modes.reshape(-1, rank) @ rng.standard_normal((rank, draws))
+        own = self._own @ rng.standard_normal((count, ndim, draws))
+        return np.moveaxis(shared.reshape(own.shape) + own, -1, 0)
+
+
+def _padded(array: np.ndarray, axes: tuple[int, ...] = (1, 2)) -> np.ndarray:
+    widths = [(3 - length if axis in axes else 0, 0) for axis, length in enumerate(array.shape)]
+    return np.pad(array, widths)
+
+
+def _windows(tables: tuple[NodeTable, ...], start: np.ndarray) -> NodeTable:
+    """All node evidence as one window of scores for each node, at that node's scale."""
+    count, ndim = len(start), start.shape[1] - 1
+    if len(tables) == 1 and tables[0].values.shape[:2] == (count, 1) and not tables[0].floor.any():
+        return tables[0]._replace(values=tables[0].values[tables[0].table], table=np.arange(count))
+    step, reach = WINDOW[ndim]
+    values = np.zeros((count, 1, *as_3d([2 * reach + 1] * ndim, 1)), np.float32)
+    origin = as_3d(start[:, :-1] - step * reach)
+    for table in tables:
+        _add_scores(table, origin, step, start[:, -1].copy(), values)
+    weight = np.full(count, float(bool(tables)))
+    return NodeTable(values, np.arange(count), origin, step, 0.0, 1.0, np.zeros(count), weight)
+
+
+@kernel
+def _add_scores(
+    table: NodeTable, origin: np.ndarray, step: float, scales: np.ndarray, out: np.ndarray
+) -> None:
+    for k in range(len(out)):
+        for z in range(out.shape[2]):
+            for y in range(out.shape[3]):
+                for x in range(out.shape[4]):
+                    at = origin[k, 0] + z * step, origin[k, 1] + y * step, origin[k, 2] + x * step
+                    out[k, 0, z, y, x] += node_score(table, k, at[0], at[1], at[2], scales[k])
+
+
+@kernel
+def _accumulate(table: NodeTable, starts: np.ndarray, forms: np.ndarray, out: np.ndarray) -> None:
+    log_mass = np.empty(table.values.shape[2:], np.float32)
+    for k in range(len(out)):
+        weight = table.weight[k]
+        peak = window_log_mass(
+            table.values[k, 0], starts[k], table.step, weight, forms[k], log_mass
+        )
+        total, cells = 0.0, log_mass.reshape(-1)
+        for cell in range(len(cells)):
+            total += np.exp(cells[cell] - peak) if cells[cell] > peak - 9 else 0.0
+            out[k, cell] = total
+
+
+@kernel
+def _score(table: NodeTable, k: int, mean: np.ndarray, offset: np.ndarray) -> float:
+    z, y, x = mean[k, 0] + offset[0], mean[k, 1] + offset[1], mean[k, 2] + offset[2]
+    return node_score(table, k, z, y, x, 1.0)
+
+
+@kernel
+def _cell_mass(table: NodeTable, proposals: Proposals, k: int, offset: np.ndarray) -> float:
+    """How much of a node's belief lies in the cell that holds `offset`."""
+    cell = 0
+    for axis in range(3):
+        position = (proposals.mean[k, axis] + offset[axis] - table.origin[k, axis]) / table.step
+        index, length = int(np.floor(position + 0.5)), table.values.shape[axis + 2]
+        if index < 0 or index >= length:
+            return 0.0
+        cell = cell * length + index
+    return proposals.cumulative[k, cell] - (proposals.cumulative[k, cell - 1] if cell else 0.0)
+
+
+@kernel
+def _jump_nodes(
+    table: NodeTable, proposals: Proposals, uniforms: np.ndarray, state: np.ndarray
+) -> int:
+    """Offer each free node a draw from its belief. Returns how many were accepted."""
+    blocks, factor, mean = proposals.blocks, proposals.factor, proposals.mean
+    explained, change = np.zeros(factor.shape[2]), np.empty(factor.shape[2])
+    for k in range(len(state)):
+        for i in range(3):
+            for m in range(len(explained)):
+                explained[m] += factor[k, i, m] * state[k, i]
+    new, accepted = np.zeros(3), 0
+    for k in range(len(state)):
+        if not proposals.free[k]:
+            continue
+        low, high = 0, proposals.cumulative.shape[1] - 1
+        wanted = uniforms[k, 3] * proposals.cumulative[k, high]
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (
+                (middle + 1, high) if proposals.cumulative[k, middle] <= wanted else (low, middle)
+            )
+        for axis in range(2, -1, -1):
+            length = table.values.shape[axis + 2]
+            within = uniforms[k, axis] - 0.5 if length > 1 else 0.0
+            new[axis] = table.origin[k, axis] + table.step * (low % length + within) - mean[k, axis]
+            low //= length
+        old = state[k]
+        gain = _score(table, k, mean, new) - _score(table, k, mean, old)
+        for m in range(len(change)):
+            change[m] = 0.0
+        for i in range(3):
+            for j in range(3):
+                gain -= 0.5 * blocks[k, i, j] * (new[i] * new[j] - old[i] * old[j])
+            for m in range(len(change)):
+                change[m] += factor[k, i, m] * (new[i] - old[i])
+        for m in range(len(change)):
+            gain += change[m] * (explained[m] + 0.5 * change[m])
+        odds = _cell_mass(table, proposals, k, old) / _cell_mass(table, proposals, k, new)
+        if uniforms[k, 4] < odds * np.exp(gain):
+            accepted += 1
+            for m in range(len(change)):
+                explained[m] += change[m]
+            for i in range(3):
+                old[i] = new[i]
+    return accepted
+
+
+@kernel
+def _misfit(table: NodeTable, proposals: Proposals, state: np.ndarray) -> float:
+    """The log evidence that the sites do not account for."""
+    total = 0.0
+    for k in range(len(state)):
+        total += _score(table, k, proposals.mean, state[k])
+        for i in range(3):
+            total -= proposals.pull[k, i] * state[k, i]
+            for j in range(3):
+                total += 0.5 * proposals.site[k, i, j] * state[k, i] * state[k, j]
+    return total
+
+
+@kernel
+def _sweep(
+    table: NodeTable,
+    proposals: Proposals,
+    centre: np.ndarray,
+    shapes: np.ndarray,
+    strides: np.ndarray,
+    uniforms: np.ndarray,
+    jump: bool,
+    state: np.ndarray,
+    out: np.ndarray,
+    accepted: np.ndarray,
+) -> None:
+    for draw in range(len(out)):
+        if jump:
+            accepted[0] += _jump_nodes(table, proposals, uniforms[draw], state)
+        # This step leaves the Gaussian fit invariant, so only the misfit decides it.
+        stride, keep, new = strides[draw], np.sqrt(1 - strides[draw] ** 2), out[draw]
+        for k in range(len(state)):
+            for i in range(3):
+                new[k, i] = (
+                    centre[k, i] + keep * (state[k, i] - centre[k, i]) + stride * shapes[draw, k, i]
+                )
+        gain = _misfit(table, proposals, new) - _misfit(table, proposals, state)
+        accept = np.log(uniforms[draw, -1, 0]) < gain
+        accepted[1] += accept
+        for k in range(len(state)):
+            for i in range(3):
+                state[k, i] = new[k, i] = new[k, i] if accept else state[k, i]

@@ -1,0 +1,151 @@
+"""The sampler on one image, under the caller's control."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..compute import serial_blas
+from ..geometry.pyramid import Pyramid
+from ..inference.search import Placement
+from .locator import Run
+from .posterior import Posterior
+
+if TYPE_CHECKING:
+    from .model import Model
+
+LEAST_DRAWS, MOST_DRAWS = 256, 2048
+
+
+class Draw(NamedTuple):
+    """One sample: ``(K, ndim)`` array indices with the calibrated spread, and world scales."""
+
+    points: np.ndarray
+    scales: np.ndarray
+    log_density: float
+
+
+class Chain:
+    """An endless iterator of draws. A node is given by its index or name.
+
+    Use a chain from one thread at a time. Any change discards the draws so far.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        pyramid: Pyramid,
+        seed: int = 0,
+        pinned: Mapping[int | str, ArrayLike] | None = None,
+        placement: Placement | None = None,
+    ) -> None:
+        self.model, self._pyramid = model, pyramid
+        self._rng = np.random.default_rng(seed)
+        self._pins = np.full(model.template.points.shape, np.nan)
+        self._hidden = np.zeros(len(self._pins), bool)
+        self._power = self._stiffness = 1.0
+        self._states: list[np.ndarray] = []
+        self._samples: list[np.ndarray] = []
+        self._waiting: deque[tuple[np.ndarray, np.ndarray]] = deque()
+        for node, point in (pinned or {}).items():
+            self.pin(node, point)
+        with serial_blas():
+            good = model.calibration.good_match
+            self._unguided = placement or model.locator.search.find(pyramid, self._pins, good)
+            self._run = self._settle(self._unguided)
+        self._changed = False
+
+    def pin(self, node: int | str, point: ArrayLike) -> None:
+        """Hold a node at `point`, in array indices. The others follow."""
+        row, indices = self._row(node), np.asarray(point, float)
+        if indices.shape != (self.model.ndim,) or not np.isfinite(indices).all():
+            raise ValueError(
+                f"landmark {self.model.names[row]} cannot be pinned at {point}: "
+                f"a pin is {self.model.ndim} finite numbers"
+            )
+        self._pins[row], self._hidden[row] = self._pyramid.image.to_world(indices), False
+        self._changed = True
+
+    def release(self, node: int | str) -> None:
+        self._pins[self._row(node)], self._changed = np.nan, True
+
+    def hide(self, node: int | str) -> None:
+        """Mark a node as missing: it ignores the image and follows the others."""
+        self.release(node)
+        self._hidden[self._row(node)] = True
+
+    def show(self, node: int | str) -> None:
+        self._hidden[self._row(node)], self._changed = False, True
+
+    def set(self, power: float | None = None, stiffness: float | None = None) -> None:
+        """Weigh the image, or the prior, more or less than the calibrated 1."""
+        if power is not None and not 0 <= power < np.inf:
+            raise ValueError(f"the power must be zero or more, not {power}")
+        if stiffness is not None and not 0 < stiffness < np.inf:
+            raise ValueError(f"the stiffness must be positive, not {stiffness}")
+        self._power = self._power if power is None else float(power)
+        self._stiffness = self._stiffness if stiffness is None else float(stiffness)
+        self._changed = True
+
+    def __iter__(self) -> Chain:
+        return self
+
+    def __next__(self) -> Draw:
+        if self._changed or not self._waiting:
+            self._waiting.extend(zip(*self._advance(8), strict=True))
+        state, sample = self._waiting.popleft()
+        target = self._run.target
+        scales = state[:, -1] * target.view.pose.zoom
+        return Draw(target.view.to_indices(sample), scales, target.log_density(state))
+
+    def posterior(self) -> Posterior:
+        """Summarise the latest draws, making more if there are too few."""
+        self._advance(LEAST_DRAWS - (0 if self._changed else sum(map(len, self._states))))
+        states, samples = np.concatenate(self._states), np.concatenate(self._samples)
+        return Posterior(self.model, self._run, states, samples, self._rng.integers(2**32))
+
+    def _row(self, node: int | str) -> int:
+        if isinstance(node, str):
+            return int(self.model.template.indices([node])[0])
+        if not -len(self._pins) <= node < len(self._pins):
+            raise ValueError(f"there is no landmark with index {node} among {len(self._pins)}")
+        return node
+
+    def _settle(self, placement: Placement) -> Run:
+        return self.model.locator.settle(
+            self._pyramid,
+            placement,
+            self._pins,
+            self._hidden,
+            self._rng,
+            self._power,
+            self._stiffness,
+        )
+
+    def _follow_changes(self) -> None:
+        search = self.model.locator.search
+        self._run = self._settle(search.guided(self._pyramid, self._unguided, self._pins))
+        self._states, self._samples, self._changed = [], [], False
+        self._waiting.clear()
+
+    def _advance(self, draws: int) -> tuple[np.ndarray, np.ndarray]:
+        """At least `draws` more states, and their calibrated frame positions."""
+        with serial_blas():
+            if self._changed:
+                self._follow_changes()
+            run = self._run
+            if draws <= 0:
+                return self._states[-1][:0], self._samples[-1][:0]
+            states = run.walker.advance(-(-draws // run.walker.chains) * run.walker.chains)
+            best = run.nodes[:, :-1]
+            offsets = self.model.calibration.widened(run, states[..., :-1] - best, self._rng)
+        samples = best + offsets * np.isnan(self._pins)
+        self._states.append(states)
+        self._samples.append(samples)
+        while sum(map(len, self._states[1:])) >= MOST_DRAWS:
+            del self._states[0], self._samples[0]
+        return states, samples

@@ -1,0 +1,187 @@
+"""Learning a model from annotated images."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from ..compute import in_threads, serial_blas
+from ..evidence.filter_learning import learn_filters
+from ..inference.search import PoseSearch
+from ..priors.shape import learn_shape
+from ..template.alignment import align, extent
+from ..template.examples import Examples
+from ..template.symmetry import with_mirror_images
+from ..template.template import Template
+from .annotations import Annotations, NodeLists, gather
+from .calibration import calibrate
+from .locator import Locator, Run
+from .method import Recipe
+from .model import ExampleRecord, Model
+from .presets import evidence_recipes, method_named, recipe_for
+
+MOST_HELD_OUT = {True: 25, False: 10}  # by whether the parts are the default, which are quick
+
+Progress = Callable[[int, int], None]
+
+
+def fit(
+    images: Sequence[Any],
+    landmarks: Sequence[Any] | None = None,
+    labels: Sequence[Any] | None = None,
+    template: Template | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    curves: NodeLists | None = None,
+    pairs: NodeLists | None = None,
+    method: str = "learned",
+    prior: str | Recipe | None = None,
+    evidence: str | Recipe | Sequence[str | Recipe] | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Learn to find an object from one or more examples.
+
+    Parameters
+    ----------
+    images
+        `Image` objects or arrays. They may differ in size, type, spacing and handedness.
+    landmarks
+        One ``(K, ndim)`` array of array indices for each image. NaN marks a missing landmark.
+    labels
+        One label image for each image.
+    template
+        A template drawn on the first image. With `landmarks`, these give its nodes' positions.
+    names
+        A name for each landmark.
+    curves
+        Lists of landmarks, by index or name. All but the ends of each slide along it.
+    pairs
+        Left-right pairs on a symmetric object; the other landmarks lie on its midline. Each
+        example then also teaches its mirror image.
+    method
+        "learned", "wilson" or "pizer".
+    prior, evidence
+        Parts to use instead of the method's own. Kinds of evidence add up: ``"a+b"``.
+    progress
+        Called with the steps done and their total. It may raise to cancel.
+    """
+    preset = method_named(method)
+    prior, evidence = prior or preset.prior, evidence or preset.evidence
+    recipes = [recipe_for("prior", prior), *evidence_recipes(evidence)]
+    quick = all(recipe.learn in (learn_shape, learn_filters) for recipe in recipes)
+    trials = (
+        min(len(images), MOST_HELD_OUT[quick])
+        if isinstance(images, Sequence | np.ndarray) and len(images) > 1
+        else 0
+    )
+    done, report = count(1), progress or (lambda done, total: None)
+
+    def step() -> None:
+        report(next(done), trials + 3)
+
+    with serial_blas():
+        given = gather(images, landmarks, labels, template, preset, names, curves, pairs)
+        examples = _prepared(given, recipes)
+        step()
+        locator_from = _learner(examples, recipes)
+        step()
+        held_out: list[Run | None] = [None] * len(examples.items)
+        tried = np.linspace(0, len(images) - 1, trials).astype(int).tolist()
+
+        def hold_out(index: int) -> None:
+            others = [n for n in range(len(held_out)) if n % len(images) != index]
+            held_out[index] = _trial(locator_from(others), examples, index)
+
+        for first in range(0, trials, 4):
+            for _ in in_threads(hold_out, tried[first : first + 4]):
+                step()
+        model = Model(
+            method,
+            prior if isinstance(prior, str) else None,
+            evidence if isinstance(evidence, str) else None,
+            given.drawn,
+            examples.template,
+            _reference(examples),
+            _records(given, examples),
+            locator_from(range(len(examples.items))),
+            calibrate(examples, held_out),
+            _labeller(examples, held_out, refine=method == "learned" and given.labels is not None),
+        )
+    step()
+    return model
+
+
+def _prepared(given: Annotations, recipes: Sequence[Recipe]) -> Examples:
+    if any(recipe.needs_outlines for recipe in recipes) and not given.template.outlines:
+        raise ValueError(
+            "this prior or evidence works on regions, so it needs outlines: "
+            "give labels=, or a template with an outline"
+        )
+    examples = align(given.images, given.points, given.template, given.labels, given.drawn)
+    if given.template.pairs and given.labels is None:
+        examples = with_mirror_images(examples)
+    for prepare in dict.fromkeys(recipe.prepare for recipe in recipes):
+        examples = prepare(examples) if prepare else examples
+    return examples
+
+
+def _learner(examples: Examples, recipes: Sequence[Recipe]) -> Callable[[Sequence[int]], Locator]:
+    """Do each part's costly work once. The search shares the default parts where they are used."""
+    learners = dict.fromkeys([learn_shape, learn_filters, *(recipe.learn for recipe in recipes)])
+    subsets = {learn: learn(examples) for learn in learners}
+    linears = np.array([example.view.pose.linear for example in examples.items])
+    extents = np.array([extent(example.view.image) for example in examples.items])
+
+    def locator_from(chosen: Sequence[int]) -> Locator:
+        rows = list(chosen)
+        parts = {learn: subset(rows) for learn, subset in subsets.items()}
+        search = PoseSearch(parts[learn_shape], parts[learn_filters], linears[rows], extents[rows])
+        prior, *evidence = (parts[recipe.learn] for recipe in recipes)
+        return Locator(search, prior, tuple(evidence), examples.template.scales)
+
+    return locator_from
+
+
+def _trial(locator: Locator, examples: Examples, index: int) -> Run:
+    """Locate an example that `locator` has not seen, searching only near its true pose."""
+    view = examples.items[index].view
+    free = np.full(examples.template.points.shape, np.nan)
+    placement = locator.search.near(view.pyramid, view.pose, free)
+    hidden = np.zeros(len(free), bool)
+    return locator.settle(view.pyramid, placement, free, hidden, np.random.default_rng(index))
+
+
+def _labeller(examples: Examples, held_out: Sequence[Run | None], refine: bool) -> Any:
+    if not examples.template.outlines:
+        return None
+    from .labeller import learn_labeller
+
+    found = [
+        run and example.view.pose.inverse()(run.target.view.pose(run.nodes[:, :-1]))
+        for example, run in zip(examples.items, held_out, strict=True)
+    ]
+    return learn_labeller(examples, found, refine)
+
+
+def _reference(examples: Examples) -> Template:
+    first, template = examples.items[0], examples.template
+    return template.moved(
+        first.view.to_indices(first.points), template.scales * first.view.pose.zoom
+    )
+
+
+def _records(given: Annotations, examples: Examples) -> tuple[ExampleRecord, ...]:
+    return tuple(
+        ExampleRecord(
+            PurePath(image.name).name,
+            points,
+            image.shape,
+            image.affine,
+            image.unit,
+            example.view.pose.mirrored,
+            image.checksum(),
+        )
+        for image, points, example in zip(given.images, given.points, examples.items, strict=False)
+    )
