@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from ..geometry.image import Image
 from .thinning import thin
 
-ROUGHNESS = 1.5  # pixels by which a ball may miss a smooth boundary, for being on the grid
+ROUGHNESS = 2.0  # pixels by which a ball may miss a smooth boundary, for being on the grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,15 +97,16 @@ def _links(points: np.ndarray) -> np.ndarray:
 
 def _without_twigs(axis: SymmetricAxis, prune: float) -> SymmetricAxis:
     keep = np.ones(len(axis.points), bool)
-    for run in axis.segments:
-        twig = run if axis.degrees[run[0]] > axis.degrees[run[-1]] else run[::-1]
-        root = twig[0]
-        if axis.degrees[root] >= 3 and axis.degrees[twig[-1]] == 1:
+    roughness = ROUGHNESS * axis.spacing.max()
+    for run in (*axis.segments, *(run[::-1] for run in axis.segments)):
+        if axis.degrees[run[-1]] == 1:
+            # A twig starts at its branch point, unless a clearly larger ball lies further out.
+            radii = axis.radii[run]
+            rooted = axis.degrees[run[0]] >= 3 and radii.max() <= radii[0] + axis.spacing.min() / 2
+            root, *twig = run[0 if rooted else radii.argmax() :]
             gaps = np.linalg.norm((axis.points[twig] - axis.points[root]) * axis.spacing, axis=1)
-            protrusion = (gaps + axis.radii[twig]).max() - axis.radii[root]
-            keep[twig[1:]] = protrusion > max(
-                prune * axis.radii[root], ROUGHNESS * axis.spacing.max()
-            )
+            protrusion = (gaps + axis.radii[twig]).max(initial=0) - axis.radii[root]
+            keep[twig] &= protrusion > max(prune * axis.radii[root], roughness)
     edges = (np.cumsum(keep) - 1)[axis.edges[keep[axis.edges].all(1)]]
     return replace(axis, points=axis.points[keep], radii=axis.radii[keep], edges=edges)
 

@@ -39,11 +39,6 @@ def widened(region: Region, margins: Sequence[int], shape: Sequence[int]) -> lis
     ]
 
 
-def read_window(image: Image, region: Region) -> Window:
-    """Read no more of a lazy image than `region`."""
-    return Window(np.asarray(lazy_channels(image)[slices(region)]), [r.start for r in region])
-
-
 def _spans(length: int, given: int, margin: int, ndim: int) -> list[range]:
     """Equal chunks: the given ones, split if huge, and joined while their margins dwarf them."""
     side = given if given <= 2 * CHUNK_SIDE[ndim] else CHUNK_SIDE[ndim]

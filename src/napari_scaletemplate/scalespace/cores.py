@@ -153,7 +153,7 @@ def trace_core(
         Called now and then while a sheet grows. It may raise to cancel.
     """
     ndim = space.image.ndim
-    window = space.window(space.pixel_at(seed), [LAZY_MARGIN[ndim]] * ndim)
+    window = space.source.window(space.source.pixel_at(seed), [LAZY_MARGIN[ndim]] * ndim)
     signs = (1, -1) if polarity is None else (polarity,)
     dimensions = range(1, ndim) if dimension is None else (dimension,)
     kinds = [_ridges(space, window, *kind) for kind in itertools.product(signs, dimensions)]
@@ -226,8 +226,7 @@ def find_cores(
     progress
         Called with the seeds tried and their total. It may raise to cancel.
     """
-    whole = [range(length) for length in space.image.shape]
-    ridges = _ridges(space, space.window(whole, [0] * len(whole)), polarity, dimension)
+    ridges = _ridges(space, space.source.whole()[0], polarity, dimension)
     seeds, heights = _seeds(ridges, _seed_scales(space))
     order = np.argsort(-heights, kind="stable")[:MOST_SEEDS]
     seeds = seeds[order[heights[order] >= threshold * heights.max(initial=0)]]

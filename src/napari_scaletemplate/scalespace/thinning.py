@@ -7,6 +7,10 @@ from scipy import ndimage
 
 from ..compute import kernel
 
+# The steps of the grid alone can part two nearest boundary points by almost this many pixels.
+# Nearer ones count only on opposite sides: when their gap is this share of the path between them.
+LEAST_GAP, OPPOSITE = 4, 0.82
+
 # Sets of a voxel's 3 x 3 x 3 neighbours are held as bits.
 _NEIGHBOURS = np.array(list(itertools.product((-1, 0, 1), repeat=3)))
 _BITS = 1 << np.arange(27, dtype=np.int64)
@@ -53,9 +57,10 @@ def _medial(depths: np.ndarray, nearest: np.ndarray, spacing: np.ndarray) -> np.
     for axis in range(depths.ndim):
         depth, marks = np.moveaxis(depths, axis, 0), np.moveaxis(medial, axis, 0)
         jumps = np.moveaxis(np.diff(nearest, axis=axis + 1), axis + 1, 1).astype(np.float32) ** 2
-        # The grid's own roughness adds a pixel to every gap, and makes any gap below two.
-        least = np.maximum(depth[:-1], depth[1:]) + 0.99 * spacing.min()
-        apart = (np.tensordot(spacing**2, jumps, 1) >= least**2) & (jumps.sum(0) >= 4)
+        gaps = np.sqrt(np.tensordot(spacing**2, jumps, 1))
+        wide = (gaps >= np.maximum(depth[:-1], depth[1:])) & (jumps.sum(0) >= LEAST_GAP**2)
+        opposite = gaps >= OPPOSITE * (depth[:-1] + depth[1:] + spacing[axis])
+        apart = wide | (opposite & (jumps.sum(0) >= 4))
         marks[:-1] |= apart & (depth[:-1] >= depth[1:])
         marks[1:] |= apart & (depth[:-1] < depth[1:])
     return medial
