@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import KDTree
 
 from ..compute import in_threads, serial_blas
 from ..geometry.image import Image
-from ..geometry.mesh import boundary_size, neighbour_mean, simplify
+from ..geometry.mesh import boundary_size, cell_normals, neighbour_mean, simplify
 from ..geometry.pose import Pose
 from ..geometry.pyramid import Pyramid
 from ..geometry.view import View
-from .pieces import Piece, find_pieces, match_pose, pair_pieces, thinned
+from .pieces import Piece, find_pieces, match_pose, pair_pieces
 from .template import Node, Outline, Template
 
 _NODES = {2: 64, 3: 150}
@@ -129,11 +130,10 @@ def _morph(riders: np.ndarray, source: Piece, target: Piece) -> np.ndarray:
 
     Soft matches, made from both sides, pull on a smooth field whose stiffness falls.
     """
-    count, ndim = source.points.shape
+    count = len(source.points)
     centre, radius = target.points.mean(0), np.linalg.norm(target.points.std(0))
-    goals, facing = np.hsplit(
-        thinned(np.c_[(target.points - centre) / radius, target.normals], 2 * count), [ndim]
-    )
+    goals, facing, shares = _patches(target, 1.5 * count)
+    goals = (goals - centre) / radius
     moved = np.vstack([source.points, riders]) - source.points.mean(0)
     moved /= np.linalg.norm(source.points.std(0))
     for width in np.geomspace(0.7, 0.12, 14):
@@ -142,11 +142,23 @@ def _morph(riders: np.ndarray, source: Piece, target: Piece) -> np.ndarray:
         match = _affinity(
             np.c_[own.points / reach, 1.5 * own.normals], np.c_[goals / reach, 1.5 * facing]
         )
-        match = match / match.sum(0) + 2 * match / match.sum(1, keepdims=True)
+        match = match / match.sum(0) * shares + match * shares / (match @ shares)[:, None] / count
         mass = match.sum(1, keepdims=True)
         smooth = _affinity(moved / width, own.points / width)
         moved += smooth @ (match @ goals - mass * own.points) / (smooth @ mass)
     return centre + radius * moved[count:]
+
+
+def _patches(piece: Piece, count: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cut a boundary into about `count` patches: their centres, normals and shares of it."""
+    areas = np.linalg.norm(cell_normals(piece.points, piece.cells), axis=1)
+    side = 1.2 * (areas.sum() / count) ** (1 / (piece.cells.shape[1] - 1))
+    centres, normals = piece.points[piece.cells].mean(1), piece.normals[piece.cells].mean(1)
+    boxes = ((centres - centres.min(0)) / side).astype(int)
+    patch = np.unique(np.ravel_multi_index(boxes.T, boxes.max(0) + 1), return_inverse=True)[1]
+    totals = np.bincount(patch, areas)
+    average = sparse.csr_array((areas / totals[patch], (patch, np.arange(len(patch)))))
+    return average @ centres, average @ normals, (totals / totals.sum()).astype(np.float32)
 
 
 def _affinity(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ class Piece:
         return replace(self, points=points)
 
 
-def thinned(points: np.ndarray, most: int) -> np.ndarray:
+def _thinned(points: np.ndarray, most: int) -> np.ndarray:
     """At most `most` rows, taken evenly."""
     return points[np.linspace(0, len(points) - 1, min(most, len(points))).astype(int)]
 
@@ -109,43 +109,45 @@ def match_pose(source: Sequence[Piece], target: Sequence[Piece], views: tuple[Vi
     if not shared:
         ndim = views[0].image.ndim
         return Pose(np.eye(ndim), np.zeros(ndim))
-    ours, our_labels = _cloud(source, shared, 120)
-    theirs, their_labels = _cloud(target, shared, 240)
-    centre, their_centre = ours.mean(0), theirs.mean(0)
-    radius, their_radius = np.linalg.norm(ours.std(0)), np.linalg.norm(theirs.std(0))
-    # An extra coordinate keeps different labels from being each other's nearest points.
-    our_labels, their_labels = 100 * their_radius * our_labels, 100 * their_radius * their_labels
-    tree = KDTree(np.c_[theirs, their_labels])
-    probes = np.repeat(ours, 4, 0)
+    clouds = _cloud(source, shared), _cloud(target, shared)
+    trees = [KDTree(cloud) for cloud in clouds]
+    all_ours, all_theirs = (cloud[:, :-1] for cloud in clouds)
+    centre, their_centre = all_ours.mean(0), all_theirs.mean(0)
+    radius, their_radius = np.linalg.norm(all_ours.std(0)), np.linalg.norm(all_theirs.std(0))
+    (ours, our_labels), (theirs, their_labels) = (
+        np.hsplit(_thinned(cloud, 60 + 4 * len(shared)), [-1]) for cloud in clouds
+    )
+    probes = np.repeat(ours, 6, 0)
     probes = probes + np.random.default_rng(0).normal(0, 0.3 * radius, probes.shape)
     seen = views[0].sample(probes, radius / 10)[0]
 
     def improved(pose: Pose, rounds: int) -> tuple[float, Pose]:
         for _ in range(rounds):
-            moved = np.c_[pose(ours), our_labels]
-            (gaps, nearest), (gaps_back, back) = tree.query(moved), KDTree(moved).query(tree.data)
-            pairs = np.vstack([ours, ours[back]]), np.vstack([theirs[nearest], theirs])
+            gaps, nearest = trees[1].query(np.hstack([pose(ours), our_labels]))
+            gaps_back, back = trees[0].query(np.hstack([pose.inverse()(theirs), their_labels]))
+            pairs = np.vstack([ours, all_ours[back]]), np.vstack([all_theirs[nearest], theirs])
             pose = fit_pose(*pairs, mirrored=pose.mirrored)
-        misfit = np.r_[gaps, gaps_back].mean() / their_radius
+        misfit = (gaps.mean() / their_radius + gaps_back.mean() / radius) / 2
         other = views[1].sample(pose(probes), their_radius / 10)[0]
         likeness = np.cov(seen, other)[0, 1] / (seen.std() * other.std() + 1e-6)
         turned = np.trace(pose.rotation) < len(centre) - 0.6
         cost = np.log((misfit + 0.03) * (1.2 - likeness))
         return cost + _TURN_COST * turned + _MIRROR_COST * pose.mirrored, pose
 
-    linears = _turns(ours, theirs) * their_radius / radius
+    linears = _turns(all_ours, all_theirs) * their_radius / radius
     upright, *rest = (improved(Pose(m, their_centre - m @ centre), 1) for m in linears)
     best = [upright, *sorted(rest, key=lambda match: match[0])[:4]]
-    return min((improved(pose, 8) for _, pose in best), key=lambda match: match[0])[1]
+    return min((improved(pose, 10) for _, pose in best), key=lambda match: match[0])[1]
 
 
-def _cloud(pieces: Sequence[Piece], labels: list[int], count: int) -> tuple[np.ndarray, np.ndarray]:
-    """About `count` boundary points, equally many of each label, and their labels' ranks."""
-    parts = [
-        thinned(np.vstack([p.points for p in pieces if p.label == label]), count // len(labels) + 4)
-        for label in labels
-    ]
-    return np.vstack(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+def _cloud(pieces: Sequence[Piece], labels: list[int]) -> np.ndarray:
+    """Boundary points, with a last coordinate that puts different labels far apart."""
+    parts = []
+    for label in labels:
+        points = np.vstack([piece.points for piece in pieces if piece.label == label])
+        points = points[np.linspace(0, len(points) - 1, 2000 // len(labels)).astype(int)]
+        parts.append(np.c_[points, np.full(len(points), 1e15 * label)])
+    return np.vstack(parts)
 
 
 def _turns(source: np.ndarray, target: np.ndarray) -> np.ndarray:
