@@ -147,5 +147,6 @@ def test_labels_stored_mirrored_stay_on_their_own_side(tmp_path):
     mirrored = affine @ nibabel.affines.from_matvec(np.diag([-1, 1, 1]), [5, 0, 0])
     for folder, volume in {"images": (labels, affine), "labels": (labels[::-1], mirrored)}.items():
         (tmp_path / folder).mkdir()
-        nibabel.save(nibabel.Nifti1Image(*volume), tmp_path / folder / "a.nii.gz")
+        name = "a_0000.nii.gz" if folder == "images" else "a.nii.gz"
+        nibabel.save(nibabel.Nifti1Image(*volume), tmp_path / folder / name)
     assert_array_equal(read_annotations("labels", "images").labels[0], labels)

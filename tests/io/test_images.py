@@ -4,6 +4,7 @@ import gzip
 import subprocess
 import sys
 
+import imagecodecs
 import nibabel
 import nrrd
 import numpy as np
@@ -45,6 +46,9 @@ def test_photographs_are_turned_upright(tmp_path, suffix, orientation, upright):
 def test_sixteen_bits_are_not_clipped(tmp_path):
     PIL.Image.fromarray(PLANE.astype(np.uint16) * 300).save(tmp_path / "a.png")
     assert st.read_image(tmp_path / "a.png").array.max() == 191 * 300
+    colour = np.dstack([PLANE.astype(np.uint16) * 20] * 3)
+    (tmp_path / "b.png").write_bytes(imagecodecs.png_encode(colour))
+    assert_array_equal(st.read_image(tmp_path / "b.png").array, colour)
 
 
 @pytest.mark.parametrize("mode", ["P", "LA", "RGB", "RGBA", "CMYK"])

@@ -79,6 +79,12 @@ def test_slicer_points_lie_on_their_voxel(viewer, volume_name):
     assert image.data[tuple(voxel)] == 9
     save("out.mrk.json", points)
     assert_allclose(st.read_specimens("out.mrk.json")[0].points, [[-1, 0, 2.5]], atol=1e-9)
+    drawn = viewer.add_points([points.data_to_world(points.data[0])], units=image.units)
+    for layers in ([points], [drawn, image]):
+        save("out.csv", *layers)
+        assert_allclose(
+            st.read_specimens("out.csv")[0].to_indices(st.Image(volume, TURNED)), [[1, 2, 3]]
+        )
 
 
 def test_labels_are_saved_with_their_affine(viewer):

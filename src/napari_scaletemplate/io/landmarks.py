@@ -12,7 +12,7 @@ import numpy as np
 
 from ..storage import PathLike, replacing
 from .errors import naming
-from .frames import WORLD_FRAMES, shape_frame, table_frame
+from .frames import shape_frame, table_frame
 from .limits import MOST_FILE_BYTES, check_limit
 from .names import LANDMARK_SUFFIXES, has_suffix, parts, stem, walk
 from .recognition import parse
@@ -194,24 +194,20 @@ def _losses(specimens: Sequence[Specimen], kind: Format) -> list[str]:
         for what, is_present in present.items()
         if is_present and what not in kind.holds
     ]
-    for specimen in specimens:
-        frame = _frame_for(specimen, kind)
-        pair = (specimen.frame, frame)
-        is_turned = "y-up" in pair or (
-            specimen.ndim == 3 and (pair[0] in WORLD_FRAMES) != (pair[1] in WORLD_FRAMES)
-        )
-        if (
-            is_turned
-            and pair[0] != pair[1]
-            and specimen.shape is None
-            and "frame" not in kind.holds
-        ):
-            losses.append(
-                f"without the images, {specimen.frame} coordinates are written unchanged "
-                f"although {kind.title} is {frame}; they will not lie on the images"
-            )
-            break
-    return losses
+    changes = {(s.frame, _frame_for(s, kind), s.ndim) for s in specimens if s.shape is None}
+    return losses + [
+        f"without the images, {old} coordinates are written unchanged although "
+        f"{kind.title} is read as {new}; they will not lie on the images"
+        for old, new, ndim in sorted(changes)
+        if "frame" not in kind.holds and not _agree(old, new, ndim)
+    ]
+
+
+def _agree(old: str, new: str, ndim: int) -> bool:
+    """Whether x, y and z mean the same in two frames, for an image of no special spacing."""
+    pixels = {"indices", "y-down", "calibrated"}
+    alike = [pixels | {"world", "LPS"}] if ndim == 2 else [pixels, {"world", "RAS"}]
+    return old == new or any({old, new} <= frames for frames in alike)
 
 
 def _file_names(specimens: Sequence[Specimen]) -> list[str]:

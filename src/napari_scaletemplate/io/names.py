@@ -59,7 +59,12 @@ def walk(folder: Path, depth: float = math.inf) -> Iterator[tuple[Path, list[str
 
     Hidden entries are left out, and a Zarr store is listed as a file.
     """
-    for parent, folders, files in os.walk(folder, onerror=_raise):
+    visited = set()
+    for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:  # a link has led back
+            folders.clear()
+            continue
+        visited.add(real)
         stores = [name for name in folders if has_suffix(name, ZARR_SUFFIXES)]
         is_deepest = len(Path(parent).relative_to(folder).parts) >= depth
         folders[:] = [] if is_deepest else _visible(list(set(folders) - set(stores)))

@@ -58,8 +58,9 @@ class ImageFolder:
         *folders, last = parts(name)
         own = stem(last)
         cuts = [at for at, mark in enumerate(own) if mark in "_-. " and own[at + 1 :][:1].isalpha()]
-        for shorter in (last, *(own[:at] for at in reversed(cuts))):
-            if found := self.find("/".join([*folders, shorter])):
+        # nnU-Net numbers the channels of an image, but not its labels.
+        for guess in (last, f"{own}_0000", *(own[:at] for at in reversed(cuts))):
+            if found := self.find("/".join([*folders, guess])):
                 return found
         return None
 

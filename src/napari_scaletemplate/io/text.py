@@ -74,7 +74,7 @@ def to_points(lines: Sequence[Line], count: int, what: str, ndim: int = 2) -> np
     """`count` points, one to a line. `ndim` is what to assume if there are none."""
     if len(lines) != count:
         raise ValueError(f"{what} is followed by {len(lines)} points, not {count}")
-    split = [(n, row if len(row := words(line)) > 1 else line.split(",")) for n, line in lines]
+    split = [(n, found if len(found := words(line)) > 1 else line.split(",")) for n, line in lines]
     rows = [[to_number(word, n) for word in row] for n, row in split]
     ndim = len(rows[0]) if rows else ndim
     for (number, _), row in zip(lines, rows, strict=True):

@@ -42,7 +42,14 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None
 
 
 def open_image(path: str | Path) -> list[LayerData]:
-    return image_layers(_upright(read_image(path)))
+    return _upright_layers(read_image(path))
+
+
+def _upright_layers(image: Image) -> list[LayerData]:
+    layers = image_layers(upright(image))
+    for _, settings, _ in layers:
+        settings["metadata"]["axis_order"] = _axis_order(image)
+    return layers
 
 
 def image_layers(image: Image) -> list[LayerData]:
@@ -66,10 +73,25 @@ def _placement(image: Image) -> dict[str, Any]:
     return {"scale": image.spacing, "affine": rest, "units": (unit,) * image.ndim}
 
 
-def _upright(image: Image) -> Image:
-    """The array's axes in the order of the world's, since napari slices only along those."""
+def _axis_order(image: Image) -> list[int]:
+    """For each axis of the world, the array's axis that runs most nearly along it."""
     order = np.abs(image.affine[:-1, :-1] / image.spacing).argmax(1).tolist()
-    if order == sorted(order) or len(set(order)) < image.ndim:
+    return order if len(set(order)) == image.ndim else list(range(image.ndim))
+
+
+def transposed(specimen: Specimen, order: list[int]) -> Specimen:
+    """A specimen on an image, for that image with its axes put in `order`."""
+    swap = np.eye(len(order) + 1)[[*order, -1]]
+    shape, affine = np.take(specimen.shape or (), order), np.asarray(specimen.affine) @ swap.T
+    return replace(
+        specimen.transformed(swap, "indices"), shape=tuple(shape.tolist()), affine=affine
+    )
+
+
+def upright(image: Image) -> Image:
+    """The array's axes in the order of the world's, since napari slices only along those."""
+    order = _axis_order(image)
+    if order == sorted(order):
         return image
     pixels = image.channels_last().transpose(*order, -1)
     pixels, channel_axis = (pixels[..., 0], None) if image.channel_axis is None else (pixels, -1)
@@ -89,11 +111,10 @@ def open_landmarks(path: str | Path) -> list[LayerData]:
     files = _image_files(specimens, Path(path).parent)
     if files and len(specimens) == 1:
         image = read_image(files[0])
-        specimen = _on(specimens[0], image)
-        if (shown := _upright(image)) is not image:
-            to_shown = np.linalg.solve(shown.affine, image.affine)
-            specimen = _on(specimen.transformed(to_shown, "indices"), shown)
-        return image_layers(shown) + _marks([specimen], name, _placement(shown))
+        specimen = transposed(_on(specimens[0], image), _axis_order(image))
+        marks = _marks([specimen], name, _placement(upright(image)))
+        marks[-1][1]["metadata"]["axis_order"] = _axis_order(image)
+        return _upright_layers(image) + marks
     if files and specimens[0].ndim == 2:
         specimens, stack = _stacked(specimens, files)
         return [(*stack, "image"), *_marks(specimens, name, {})]

@@ -13,7 +13,7 @@ from ..io.names import stem
 from ..io.specimen import Specimen
 from .frames import LayerData, convert_points, layer_affine, layer_image, spatial_ndim
 from .imports import held_template
-from .readers import is_reversed
+from .readers import is_reversed, transposed
 
 _CLOSED_SHAPES = ("polygon", "rectangle")
 _UNCERTAINTIES = ("spread", "visible")
@@ -28,10 +28,17 @@ def save_landmarks(path: str, layer_data: list[LayerData]) -> list[str]:
     layers = {kind: Layer.create(data, settings, kind) for data, settings, kind in layer_data}
     points, shapes = layers["points"], layers.get("shapes")
     if "specimens" in points.metadata:
-        specimens = _edited(points, shapes)
+        specimens = [in_file_order(specimen, points) for specimen in _edited(points, shapes)]
     else:
         specimens = [_drawn(stem(path), points, shapes, layers.get("image"))]
     return [str(file) for file in write_specimens(path, specimens)]
+
+
+def in_file_order(specimen: Specimen, layer: Layer) -> Specimen:
+    """Undo the turn that the reader gave a layer's axes, so that indices are the file's."""
+    order = layer.metadata.get("axis_order", ())
+    is_turned = len(order) == specimen.ndim
+    return transposed(specimen, np.argsort(order).tolist()) if is_turned else specimen
 
 
 def _names(points: Layer) -> list[str]:
@@ -120,7 +127,7 @@ def _drawn(name: str, points: Layer, shapes: Layer | None, image_layer: Layer | 
         points=convert_points(specimen.points, points, image_layer),
         curves=[convert_points(curve, points, image_layer) for curve in specimen.curves],
     )
-    return replace(specimen.on(image), name=stem(image.name))
+    return in_file_order(replace(specimen.on(image), name=stem(image.name)), image_layer)
 
 
 def save_template(path: str, data: Any, settings: dict[str, Any]) -> list[str]:

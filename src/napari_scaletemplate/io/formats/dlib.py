@@ -1,8 +1,8 @@
 """The XML of dlib's imglab and of ml-morph: each box on an image is a specimen."""
 
 import json
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -65,8 +65,10 @@ def _unpadded(name: str) -> str:
 
 
 def _listed_names(comment: str) -> list[str]:
-    is_ours = re.fullmatch(rf'{_NAMES_COMMENT}\[".*"\]', comment)
-    return list(map(str, json.loads(comment.removeprefix(_NAMES_COMMENT)))) if is_ours else []
+    if comment.startswith(f"{_NAMES_COMMENT}["):
+        with suppress(ValueError, RecursionError):  # a person may have typed over it
+            return list(map(str, json.loads(comment.removeprefix(_NAMES_COMMENT))))
+    return []
 
 
 def write(specimens: Sequence[Specimen]) -> bytes:

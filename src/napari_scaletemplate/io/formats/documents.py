@@ -23,7 +23,7 @@ Kind = TypeVar("Kind", bound=Record)
 def parse(text: str) -> dict[str, Any]:
     try:
         document = json.loads(text)
-    except (json.JSONDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"the JSON is damaged: {error}") from error
     return document if isinstance(document, dict) else {}
 

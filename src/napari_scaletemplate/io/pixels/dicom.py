@@ -56,6 +56,8 @@ def read(paths: Sequence[Path], name: str) -> Image:
     else:
         order, affine = _geometry(frames, steps)
         pixels = np.stack([planes[number] for number in order])
+    if first.get("PhotometricInterpretation") == "MONOCHROME1":
+        pixels = pixels.max() - pixels.astype(np.float32) + pixels.min()
     channel_axis = -1 if planes[0].ndim == 3 else None
     return Image(pixels, affine, None, channel_axis, name=name, unit="mm" if spacing else None)
 
@@ -74,22 +76,19 @@ def _checked_frames(header: Any) -> int:
 
 
 def _planes(path: Path) -> list[np.ndarray]:
-    """Each frame in the modality's units, with brighter meaning more."""
+    """Each frame in the modality's units."""
     with naming(path, Exception):
         dataset = pydicom.dcmread(path, force=True)
         if "TransferSyntaxUID" not in dataset.file_meta:  # old files have no preamble
             dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
         pixels = dataset.pixel_array
     frames = list(pixels) if _frames(dataset) > 1 else [pixels]
-    colours = dataset.get("PhotometricInterpretation")
-    if colours == "PALETTE COLOR":
+    if dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
         return [apply_color_lut(frame, dataset)[..., :3] for frame in frames]
     planes = []
     for number, frame in enumerate(frames):
         rescale = _group(dataset, number, "PixelValueTransformationSequence")
         values = apply_modality_lut(frame, rescale)
-        if colours == "MONOCHROME1":
-            values = values.max().astype(float) + values.min() - values
         planes.append(values.astype(np.float32) if values.dtype.kind == "f" else values)
     return planes
 
