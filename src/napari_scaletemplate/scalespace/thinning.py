@@ -72,14 +72,18 @@ def thin(mask: np.ndarray, spacing: np.ndarray, sheets: bool) -> tuple[np.ndarra
     The middle consists of curves, unless a volume keeps its `sheets`.
     """
     depths, nearest = ndimage.distance_transform_edt(np.pad(mask, 1), spacing, return_indices=True)
-    medial = _medial(depths, nearest, spacing)[(slice(1, -1),) * mask.ndim][mask]
+    around = np.ones((3,) * mask.ndim, bool)
+    around[(1,) * mask.ndim] = False
+    summits = depths > ndimage.maximum_filter(depths, footprint=around)
     points = np.argwhere(mask)
-    depths = depths[tuple(points.T + 1)]
+    fields = depths, summits, _medial(depths, nearest, spacing)
+    depths, summits, medial = (field[tuple(points.T + 1)] for field in fields)
     volume = np.pad(np.array(mask, ndmin=3, order="C"), 1)
     strides = np.array(volume.strides)
     voxels = np.flatnonzero(volume)
     # Equal depths go in interleaved order; in a row, each would expose the next and unzip a ribbon.
     order = np.lexsort((points % 2 @ 2 ** np.arange(mask.ndim), depths))
+    order = order[~summits[order]]
     flat, offsets = volume.reshape(-1), _NEIGHBOURS @ strides
     _peel(flat, voxels[order[~medial[order]]], offsets, False)
     if not (sheets and mask.ndim == 3):
