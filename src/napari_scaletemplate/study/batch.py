@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..compute import cores
+from ..io.errors import naming
 from ..model.model import Model, load
 from ..storage import PathLike, replacing
 from . import database, outputs
@@ -116,17 +117,17 @@ def _example_records(model: Model) -> list[Record]:
 
 def adopt(study: Study, model: Model, examples: list[Record], source: Path | None = None) -> None:
     """Make `model`, perhaps saved at `source`, the study's own. The caller holds the lock."""
+    path, landmarks = study.folder / outputs.MODEL, [model.ndim, list(model.names)]
     with database.writing(study.folder) as connection:
-        with replacing(study.folder / outputs.MODEL) as scratch:
-            if source is None:
-                model.save(scratch)
-            else:
+        settings = database.settings(connection)
+        if settings.get("landmarks", landmarks) != landmarks:
+            _start_over(study, connection)
+        if source is None:
+            model.save(path)
+        elif not path.exists() or outputs.digest(source) != outputs.digest(path):
+            with naming(path, OSError), replacing(path) as scratch:
                 shutil.copyfile(source, scratch)
-            digest, settings = outputs.digest(scratch), database.settings(connection)
-            landmarks = [model.ndim, list(model.names)]
-            if settings.get("landmarks", landmarks) != landmarks:
-                _start_over(study, connection)
-        if settings.get("model") != digest:
+        if settings.get("model") != (digest := outputs.digest(path)):
             database.configure(connection, model=digest, landmarks=landmarks)
             connection.execute("DELETE FROM examples")
             rows = [(example.name, example.to_json()) for example in examples]

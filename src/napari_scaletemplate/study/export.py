@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from ..geometry.image import transform
+from ..io.errors import naming
 from ..io.landmarks import format_for, write_specimens
 from ..io.names import stem
 from ..io.specimen import Specimen
@@ -146,6 +147,6 @@ def _write_sliders(path: Path, template: Template) -> Path:
     for curve in template.curves:
         numbers = (template.indices(curve.nodes) + 1).tolist()
         rows.extend(zip(numbers, numbers[1:], numbers[2:], strict=False))
-    with replacing(path) as scratch:
+    with naming(path, OSError), replacing(path) as scratch:
         scratch.write_bytes(write_rows(rows))
     return path

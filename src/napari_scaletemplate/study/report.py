@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
+from ..io.errors import naming
 from ..storage import PathLike, replacing
 from . import outputs, shapes
 from .order import doubtful_images
@@ -65,7 +66,7 @@ def write_report(study: Study | PathLike, path: PathLike | None = None) -> Path:
         spread=_spread(found, study.model.names),
         shape=_shape(study, found),
     )
-    with replacing(path) as scratch:
+    with naming(path, OSError), replacing(path) as scratch:
         scratch.write_text(text, "utf-8")
     return path
 

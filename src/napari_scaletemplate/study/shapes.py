@@ -11,7 +11,7 @@ from .record import Record
 PROCRUSTES_ROUNDS = 3
 OUTLIER_FENCE = 3.0
 """Interquartile ranges above the upper quartile: Tukey's fence for values that are far out."""
-SUBSETS = 2000
+SHUFFLES = 2000
 
 
 class Components(NamedTuple):
@@ -24,8 +24,7 @@ class Components(NamedTuple):
 class Variation(NamedTuple):
     """The variance of automatic shapes over the examples', and where chance would put that ratio.
 
-    `low` and `high` bound 90% of the ratios that sets of automatic shapes give when they stand in
-    for the examples.
+    `low` and `high` bound 90% of the ratios that come of shuffling shapes between the two.
     """
 
     ratio: float
@@ -70,17 +69,18 @@ def outliers(shapes: np.ndarray) -> dict[int, float]:
     return {int(row): float(distances[row]) for row in far[np.argsort(-distances[far])]}
 
 
-def landmark_variances(shapes: np.ndarray) -> np.ndarray:
-    """``(K,)``; their sum is the Procrustes variance."""
-    return shapes.var(0, ddof=1).sum(-1)
-
-
 def variation(automatic: np.ndarray, examples: np.ndarray) -> Variation | None:
     """Whether automatic shapes vary as much as the examples, or None if too few to tell."""
-    if len(examples) < 3 or len(automatic) <= len(examples):
+    if min(len(automatic), len(examples)) < 3:
         return None
-    rng, whole = np.random.default_rng(0), landmark_variances(automatic).sum()
-    subsets = rng.integers(len(automatic), size=(SUBSETS, len(examples)))
-    chance = [landmark_variances(automatic[subset]).sum() for subset in subsets]
-    variances = np.array([landmark_variances(examples).sum(), *np.quantile(chance, [0.95, 0.05])])
-    return Variation(*(whole / variances).tolist()) if variances.all() else None
+    # Each shape's part in its own group's Procrustes variance, which is their mean.
+    ours, theirs = (
+        ((group - group.mean(0)) ** 2).sum((1, 2)) * len(group) / (len(group) - 1)
+        for group in (automatic, examples)
+    )
+    if not theirs.all():
+        return None
+    rng, pooled = np.random.default_rng(0), np.concatenate([ours, theirs])
+    sums = np.array([rng.choice(pooled, len(theirs), False).sum() for _ in range(SHUFFLES)])
+    chance = (pooled.sum() - sums) / len(ours) / np.maximum(sums / len(theirs), 1e-30)
+    return Variation(ours.mean() / theirs.mean(), *np.quantile(chance, [0.05, 0.95]))

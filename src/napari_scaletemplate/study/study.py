@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.image import Image
+from ..io.errors import naming
 from ..io.images import labels_name, read_image, read_labels
 from ..io.names import natural_key
 from ..model.model import Model, load
@@ -148,6 +149,6 @@ class Study:
         if result.labels is not None:
             path = self.labels_path(record.name, len(record.shape))
             path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as scratch:
+            with naming(path, OSError), replacing(path) as scratch:
                 scratch.write_bytes(result.labels)
                 outputs.make_way(connection, path, scratch)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..io.errors import naming
 from ..io.tables import guard
 from ..storage import replacing
 from . import database, outputs
@@ -41,7 +42,7 @@ def placed_by(record: Record) -> np.ndarray:
 
 def _write(study: Study, name: str, rows: Iterable[Row]) -> None:
     path = study.folder / name
-    with replacing(path) as scratch:
+    with naming(path, OSError), replacing(path) as scratch:
         with scratch.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(rows)
         with database.writing(study.folder) as connection:
