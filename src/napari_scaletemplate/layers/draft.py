@@ -4,34 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from napari.layers import Layer
 
-from ..geometry.image import Image
 from ..geometry.pose import fit_pose
+from ..io.specimen import Specimen
 from ..template import edits
 from ..template.template import Template
-from .frames import layer_image
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """One image to mark: a layer, at one `index` of its leading axes."""
-
-    layer: Layer
-    index: tuple[int, ...] = ()
-
-    @property
-    def ndim(self) -> int:
-        return self.layer.ndim - len(self.index)
-
-    @property
-    def name(self) -> str:
-        return f"{self.layer.name} {list(self.index)}" if self.index else self.layer.name
-
-    def image(self) -> Image:
-        image = layer_image(self.layer, ndim=self.ndim, index=self.index)
-        image.name = self.name
-        return image
+from .sheet import Sheet
+from .writers import in_file_order
 
 
 @dataclass(frozen=True)
@@ -58,6 +37,12 @@ class Marking:
         return np.array(
             [nowhere if n in self.missing else self.positions.get(n, nowhere) for n in names]
         )
+
+    def specimen(self, names: tuple[str, ...]) -> Specimen:
+        layer, image = self.sheet.layer, self.sheet.image()
+        place = {"image": layer.source.path, "shape": image.shape, "affine": image.affine}
+        specimen = Specimen(self.sheet.name, self.landmarks(names), names, frame="indices", **place)
+        return in_file_order(specimen, layer)
 
     def placed(self, template: Template) -> Template:
         """The template on this sheet. Nodes that were added since follow the others."""

@@ -11,21 +11,22 @@ from napari.layers import Layer, Points
 from napari.utils.events import EventEmitter
 
 from ..io.landmarks import write_specimens
-from ..io.specimen import Specimen
 from ..storage import PathLike
 from ..template import edits, sketch
 from ..template.history import History
 from ..template.template import Template
 from .assistant import Assistant
 from .background import Runner, run_now
-from .draft import Draft, Sheet
+from .belonging import bring_forward, image_under
+from .draft import Draft, Marking
 from .editor_canvas import TemplateCanvas
 from .frames import leading_index, marker_sizes, on_moved, spatial_ndim, unproxied
 from .imports import held_template
-from .lessons import Lesson, image_under
+from .lessons import Lesson
 from .notices import notifying
-from .overlay import look_at, pen_width, reveal
+from .overlay import look_at, pen_width, set_visible
 from .recovery import Recovery, read_unsaved
+from .sheet import Sheet
 
 # A new node's diameter, in pen widths.
 NODE_SIZE = 8
@@ -129,12 +130,12 @@ class EditorSession:
 
     def show(self, mode: str = "select") -> None:
         """Bring the nodes to the front, in a mode of Points such as "add" or "select"."""
-        canvas = self._canvas()
+        canvas = self._canvas(afresh=True)
         canvas.activate(canvas.nodes, mode)
 
     def start_drawing(self, kind: str) -> None:
         """Let the mouse draw an outline ("polygon"), a curve ("polyline") or an edge ("line")."""
-        canvas = self._canvas()
+        canvas = self._canvas(afresh=True)
         canvas.activate(canvas.shapes, f"add_{kind}")
 
     def select(self, names: Iterable[str]) -> None:
@@ -246,23 +247,11 @@ class EditorSession:
 
     def save_examples(self, path: PathLike) -> None:
         """Write every example's landmarks, in the format that the file's extension names."""
-        lesson, names = self.lesson(), self.template.names
-        sheets = [self.own_sheet(), *(example.sheet for example in self.draft.examples)]
-        specimens = [
-            Specimen(
-                sheet.name,
-                points,
-                names,
-                image=sheet.layer.source.path,
-                frame="indices",
-                shape=image.shape,
-                affine=image.affine,
-            )
-            for sheet, image, points in zip(
-                sheets, lesson.images, lesson.landmarks or [self.template.points], strict=True
-            )
-        ]
-        write_specimens(path, specimens)
+        template = self.require_nodes().template
+        first = Marking(self.own_sheet()).moved(
+            dict(zip(template.names, template.points, strict=True))
+        )
+        write_specimens(path, [m.specimen(template.names) for m in (first, *self.draft.examples)])
         self._mark_saved(replace(self._saved, examples=self.draft.examples))
 
     def recover(self) -> None:
@@ -280,18 +269,18 @@ class EditorSession:
         self._saved = draft
         self._refresh()
 
-    def _canvas(self) -> TemplateCanvas:
+    def _canvas(self, afresh: bool = False) -> TemplateCanvas:
         sheet = self.shown_sheet()
         if self.canvas is None or self.canvas.ndim != sheet.ndim:
             if self.canvas:
                 self.canvas.remove()
             self.canvas = TemplateCanvas(self, sheet)
-        if sheet != self._on_show:
+        if afresh or sheet != self._on_show:
             self._on_show = sheet
             on_moved(sheet.layer, self._on_image_moved)
             self.canvas.place_over(sheet.layer)
-            if sheet.layer in self.viewer.layers:
-                reveal(self.viewer, sheet.layer, sheet.index)
+            bring_forward(self.viewer, sheet, self.canvas.layers)
+            set_visible(True, *self.canvas.layers)
         return self.canvas
 
     def _on_image_moved(self) -> None:

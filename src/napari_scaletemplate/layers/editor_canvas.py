@@ -10,7 +10,6 @@ from napari.utils.color import ColorValue
 
 from ..template import edits, sketch
 from ..template.template import Outline, Template
-from .draft import Sheet
 from .frames import marker_sizes, place_over
 from .notices import notifying
 from .overlay import (
@@ -19,12 +18,14 @@ from .overlay import (
     Wires,
     assign,
     label_colours,
+    name_offset,
     name_text,
     pen_width,
     raise_layers,
     remove_layers,
     update,
 )
+from .sheet import Sheet
 
 if TYPE_CHECKING:
     from .editor import EditorSession
@@ -51,7 +52,9 @@ class TemplateCanvas:
         self.nodes.features = {"name": np.full(len(self.nodes.data), "", object)}
         self.nodes.text = name_text(0)
         self.wires = Wires(self._viewer, sheet.layer, self.ndim, "template edges")
-        self.shapes = Shapes(ndim=self.ndim, name="template outlines", opacity=1.0)
+        self.shapes = Shapes(
+            ndim=self.ndim, name="template outlines", opacity=1.0, metadata={"derived": True}
+        )
         self.shapes.current_face_color = "transparent"
         self.shapes.current_edge_color = NODE_COLOUR
         self.layers = (self.wires.layer, self.shapes, self.nodes)
@@ -59,6 +62,7 @@ class TemplateCanvas:
         self.nodes.events.set_data.connect(self._on_points_refreshed)
         self.nodes.events.set_data.connect(self._on_points_resized)
         self.nodes.selected_data.events.items_changed.connect(self._on_points_selected)
+        self.nodes.events.visible.connect(self._on_visibility_changed)
         self.shapes.events.data.connect(self._on_shapes_edited)
         self._bind_keys()
         self.place_over(sheet.layer)
@@ -68,7 +72,8 @@ class TemplateCanvas:
         with self._drawing():
             for layer in self.layers:
                 place_over(layer, image_layer)
-            self.wires.layer.edge_width = self._pen
+            self.nodes.text.translation = name_offset(self._pen, self.ndim)
+            self.wires.layer.edge_width = 0.7 * self._pen
             self.shapes.current_edge_width = self._pen
             if self._drawn.nodes and len(self.nodes.data) == len(self._drawn.nodes):
                 self.nodes.size = marker_sizes(self._drawn.scales, self.nodes)
@@ -80,7 +85,6 @@ class TemplateCanvas:
             self._viewer, *(x for x in self.layers if x is layer or x in self._viewer.layers)
         )
         self._viewer.layers.selection.active = layer
-        layer.visible = True
         layer.mode = mode
 
     def remove(self) -> None:
@@ -224,6 +228,9 @@ class TemplateCanvas:
         changes = {names[row]: {"scale": float(scales[row])} for row in rows}
         with self._gesture():
             self._session.edit(edits.update_nodes, changes, gesture=("scale", tuple(changes)))
+
+    def _on_visibility_changed(self) -> None:
+        self._session.changed()
 
     def _on_points_selected(self) -> None:
         if not self._busy and len(self.nodes.data) == len(self._drawn.nodes):

@@ -14,9 +14,10 @@ from ..storage import PathLike
 from ..template import sketch
 from ..template.checks import MOST_NODES
 from ..template.correspondence import correspond
+from ..template.from_cores import template_from_cores
 from ..template.template import Template
-from .draft import Sheet
 from .frames import convert_points
+from .sheet import Sheet
 
 
 def held_template(layer: Points) -> Template:
@@ -30,6 +31,11 @@ def held_template(layer: Points) -> Template:
     return template.moved(layer.data)
 
 
+def can_import(layer: Layer) -> bool:
+    """Traced cores, and any Points, Shapes or Labels."""
+    return "cores" in layer.metadata or isinstance(layer, Points | Shapes | Labels)
+
+
 def layer_importer(layer: Layer, sheet: Sheet, traits: dict[str, Any]) -> Callable[[], Template]:
     """Read a layer now, and return the slow part of making it a template on `sheet`."""
     if isinstance(layer, Labels):
@@ -40,6 +46,8 @@ def layer_importer(layer: Layer, sheet: Sheet, traits: dict[str, Any]) -> Callab
         raise ValueError(f"{layer.name} is {layer.ndim}D, but {sheet.name} is {sheet.ndim}D")
     if "template" in layer.metadata:
         template = held_template(layer)
+    elif "cores" in layer.metadata:
+        template = template_from_cores(layer.metadata["cores"], sheet.image())
     elif isinstance(layer, Shapes):
         template = _from_shapes(layer, sheet, traits)
     else:

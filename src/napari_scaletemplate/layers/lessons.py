@@ -1,6 +1,5 @@
 """What a model is learned from, read from layers so that it can be fitted off the GUI thread."""
 
-import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +7,6 @@ from functools import cache
 
 import numpy as np
 from dask.base import tokenize
-from napari.components import ViewerModel
-from napari.layers import Image as ImageLayer
-from napari.layers import Labels, Layer
 
 from ..geometry.image import Image
 from ..model.fitting import fit
@@ -19,7 +15,6 @@ from ..samples.phantoms import phantoms
 from ..template.suggestions import suggest
 from ..template.template import Template
 from .background import Progress, Task
-from .frames import finest, is_original
 
 # The last few models, by the content they were learned from.
 _recent: deque[tuple[str, Model]] = deque(maxlen=4)
@@ -67,28 +62,6 @@ def _with_features(template: Template, image: Image) -> Template:
     if len({(node.scale, node.feature, node.polarity) for node in template.nodes}) > 1:
         return template
     return replace(template, nodes=tuple(suggest(image, node) for node in template.nodes))
-
-
-def image_under(viewer: ViewerModel, layer: Layer) -> Layer | None:
-    """The image that a layer was drawn on.
-
-    That is the one whose name its own contains, as "cell 2 labels" does "cell 2"; failing that,
-    the nearest visible one below it. For a Labels layer, only images of its shape count.
-    """
-    layers = list(viewer.layers)
-    place = layers.index(layer)
-    nearest = [*layers[:place][::-1], *layers[place:]]
-    images = [
-        x for x in nearest if isinstance(x, ImageLayer) and x.ndim >= layer.ndim and is_original(x)
-    ]
-    if isinstance(layer, Labels):
-        images = [x for x in images if finest(x).shape[: x.ndim] == finest(layer).shape]
-
-    def likeness(image: Layer) -> tuple[int, bool]:
-        named = re.search(rf"(?<![^\W_]){re.escape(image.name)}(?![^\W_])", layer.name)
-        return len(image.name) if named else 0, image.visible
-
-    return max(images, key=likeness, default=None)
 
 
 @cache

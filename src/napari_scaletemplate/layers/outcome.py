@@ -9,10 +9,10 @@ from ..geometry.image import Image
 from ..model.model import Model
 from ..model.posterior import Posterior
 from .background import Progress
-from .draft import Sheet
 from .ellipses import ellipse_layer
 from .frames import LayerData, leading_shape
 from .overlay import label_colours
+from .sheet import Sheet
 
 VERDICTS = {
     "settled": "Settled.",

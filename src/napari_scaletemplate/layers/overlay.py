@@ -13,9 +13,10 @@ from ..template.outlines import outline_cells
 from ..template.template import Template
 from .frames import finest, place_over, placement, unproxied
 
-NODE_COLOUR = "#ffd23f"
-EDGE_COLOUR = (0.3, 0.8, 1.0, 0.7)
-CURVE_COLOUR = (1.0, 0.55, 0.2, 1.0)
+# These show on dark images and on bright ones.
+NODE_COLOUR = "#ff8000"
+EDGE_COLOUR = (0.1, 0.65, 1.0)
+CURVE_COLOUR = (0.1, 0.8, 0.4, 1.0)
 # More names than this hide the image, and are slow to draw.
 MOST_NAMES = 30
 
@@ -45,17 +46,31 @@ def name_text(count: int) -> dict[str, Any]:
     }
 
 
+def name_offset(pen: float, ndim: int) -> list[float]:
+    """Moves a name off its marker."""
+    return [0.0] * (ndim - 2) + [-2 * pen, 3 * pen]
+
+
+def set_visible(visible: bool, *layers: Layer) -> None:
+    """Even an idle assignment to `visible` would reset a layer's mode."""
+    for layer in layers:
+        if layer.visible != visible:
+            layer.visible = visible
+
+
 def reveal(viewer: ViewerModel, image_layer: Layer, index: tuple[int, ...] = ()) -> None:
     """Show an image at the `index` of its leading axes, hiding the images that cover it."""
-    image_layer.visible = True
+    set_visible(True, image_layer)
     corner = image_layer.data_to_world([*index, *[0] * (image_layer.ndim - len(index))])
     for axis, position in enumerate(corner[: len(index)], viewer.dims.ndim - image_layer.ndim):
         viewer.dims.set_point(axis, position)
-    low, high = image_layer.extent.world[:, -2:]
-    for layer in list(viewer.layers)[viewer.layers.index(image_layer) + 1 :]:
-        other_low, other_high = layer.extent.world[:, -2:]
-        if isinstance(layer, Image) and (other_low < high).all() and (low < other_high).all():
-            layer.visible = False
+    above = list(viewer.layers)[viewer.layers.index(image_layer) + 1 :]
+    set_visible(False, *(x for x in above if isinstance(x, Image) and overlap(x, image_layer)))
+
+
+def overlap(first: Layer, second: Layer) -> bool:
+    (low, high), (other_low, other_high) = (x.extent.world[:, -2:] for x in (first, second))
+    return bool((other_low <= high).all() and (low <= other_high).all())
 
 
 def look_at(viewer: ViewerModel, layer: Layer, point: np.ndarray) -> None:
@@ -105,7 +120,8 @@ class Wires:
             ndim=ndim,
             name=name,
             vector_style="line",
-            edge_width=pen_width(image_layer, ndim),
+            metadata={"derived": True},
+            edge_width=0.8 * pen_width(image_layer, ndim),
             opacity=1.0,
             blending="translucent_no_depth",
             **placement(image_layer, ndim),
@@ -118,7 +134,9 @@ class Wires:
     def describe(self, template: Template, strokes: bool = True) -> None:
         """Take the connections from `template`; without `strokes`, only edges and meshes."""
         lines = [template.indices((edge.first, edge.second)) for edge in template.edges]
-        colours: list[Any] = [EDGE_COLOUR] * len(lines)
+        # The denser the web, the fainter each edge, so that the image shows through.
+        opacity = np.clip(len(template.nodes) / max(len(lines), 1), 0.3, 0.8)
+        colours: list[Any] = [(*EDGE_COLOUR, opacity)] * len(lines)
         for curve in template.curves if strokes else ():
             lines.extend(map(np.array, pairwise(template.indices(curve.nodes))))
             colours.extend([CURVE_COLOUR] * (len(curve.nodes) - 1))
@@ -196,12 +214,14 @@ class TemplateOverlay:
     ) -> None:
         self._viewer = unproxied(viewer)
         count, ndim = len(template.nodes), template.ndim
+        pen = pen_width(image_layer, ndim)
         self.points = Points(
             template.points,
             name=f"{prefix} points",
             features={"name": list(template.names)},
-            text=name_text(count),
-            size=pen_width(image_layer, ndim) * (6 if count <= MOST_NAMES else 3.5),
+            text=name_text(count) | {"translation": name_offset(pen, ndim)},
+            size=pen * (5 if count <= MOST_NAMES else 3),
+            canvas_size_limits=(4, 11),
             face_color=NODE_COLOUR,
             border_color="black",
             border_width=0.12,

@@ -8,7 +8,8 @@ from napari.components import ViewerModel
 from platformdirs import user_state_path
 
 from ..storage import decode, encode, replacing
-from .draft import Draft, Marking, Sheet
+from .draft import Draft, Marking
+from .sheet import Sheet
 
 
 def recovery_folder() -> Path:

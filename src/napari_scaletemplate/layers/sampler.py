@@ -15,12 +15,12 @@ from numpy.typing import ArrayLike
 from ..model.model import Model
 from ..model.posterior import Posterior
 from .background import Runner, run_now
-from .draft import Sheet
 from .frames import leading_index, unproxied
 from .modes import walk_mode
 from .outcome import Outcome, boundary_layer, frames_of, tracks_layer, warped_layer
 from .regions import mismatch_layer
 from .sampler_canvas import SamplerCanvas
+from .sheet import Sheet
 from .stream import Steering, Stream
 
 TRACE_LENGTH = 600

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from napari.layers import Layer, Points, Tracks
+from napari.layers import Layer, Points
 from napari.utils.colormaps import Colormap
 
 from ..template.template import Template
-from .draft import Sheet
+from .belonging import bring_forward
 from .frames import LayerData, on_moved, place_over, placement
 from .notices import notifying
 from .outcome import Outcome
@@ -19,8 +19,9 @@ from .overlay import (
     pen_width,
     raise_layers,
     remove_layers,
-    reveal,
+    set_visible,
 )
+from .sheet import Sheet
 
 if TYPE_CHECKING:
     from .sampler import SamplerSession
@@ -47,7 +48,6 @@ class SamplerCanvas:
         self.image_layer, self.template = sheet.layer, template
         self.results: dict[str, Layer] = {}
         self._held: list[int] = []
-        self._running = True
         count, ndim = len(template.nodes), template.ndim
         self._pen = pen_width(sheet.layer, ndim)
         ages = int(np.clip(CLOUD_POINTS // count, 2, MOST_CLOUD_DRAWS))
@@ -57,9 +57,10 @@ class SamplerCanvas:
             name=f"{sheet.layer.name} cloud",
             size=1.5 * self._pen,
             face_color=np.repeat(
-                np.linspace((1, 0.4, 0.1, 0.05), (1, 0.6, 0.1, 0.7), ages), count, 0
+                np.linspace((1, 0.2, 0.7, 0.05), (1, 0.2, 0.7, 0.7), ages), count, 0
             ),
             border_width=0,
+            canvas_size_limits=(2, 5),
             blending="translucent_no_depth",
             metadata={"derived": True},
             **placement(sheet.layer, ndim),
@@ -94,7 +95,7 @@ class SamplerCanvas:
 
     def begin(self, sheet: Sheet, points: np.ndarray) -> None:
         """Bring everything into view for the first draw of a run."""
-        reveal(self._viewer, sheet.layer, sheet.index)
+        bring_forward(self._viewer, sheet, (self.cloud, *self.overlay.layers))
         self._recent[:] = points
         self._raise()
         look_at(self._viewer, self.points, points.mean(0) if self.template.outlines else points[0])
@@ -137,6 +138,7 @@ class SamplerCanvas:
         name, old = settings["name"], self.results.get(settings["name"])
         if old in self._viewer.layers and (kind == "labels" or name.endswith("regions")):
             old.data = data
+            set_visible(True, old)
             return old
         remove_layers(self._viewer, old)
         extras = {"edge_width": 0.6 * self._pen} if kind == "shapes" else {}
@@ -168,15 +170,14 @@ class SamplerCanvas:
 
     def _raise(self) -> None:
         raise_layers(self._viewer, self.cloud, *self.overlay.layers)
-        self.points.visible = True
+        set_visible(True, *self.overlay.layers)
         self._viewer.layers.selection.active = self.points
 
     def _set_running(self, running: bool) -> None:
-        """The cloud belongs to a running chain, and the results to one at rest."""
-        if running != self._running:
-            self._running = self.cloud.visible = running
-            for layer in self.results.values():
-                layer.visible = not running or isinstance(layer, Tracks)
+        """The cloud belongs to a running chain, which leaves earlier results out of date."""
+        set_visible(running, self.cloud)
+        if running:
+            set_visible(False, *self.results.values())
 
     def _on_labels_painted(self) -> None:
         """Labels that a person has corrected are theirs, and are never overwritten."""

@@ -8,11 +8,12 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Points
 
 from ..model.model import Model
-from .draft import Sheet
+from .belonging import image_under
 from .editor import session_of
 from .frames import is_original, leading_index, leading_shape, spatial_ndim
 from .imports import held_template, points_template
-from .lessons import Lesson, image_under
+from .lessons import Lesson
+from .sheet import Sheet
 
 Pair = tuple[Layer, Layer]
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import (
     QComboBox,
     QFileDialog,
@@ -88,9 +89,13 @@ def form(*rows: Row) -> QWidget:
 
 def folded(title: str, tooltip: str, *rows: Row) -> QCollapsible:
     """A `form` that starts folded away."""
-    section = QCollapsible(title)
+    # Arrows go in the text, because icons would not follow the theme.
+    section = QCollapsible(f"▸ {title}", expandedIcon=QIcon(), collapsedIcon=QIcon())
+    section.toggled.connect(lambda shown: section.setText(f"{'▾' if shown else '▸'} {title}"))
     section.setDuration(0)
-    section.toggleButton().setToolTip(tooltip)
+    tip(section.toggleButton(), tooltip).setStyleSheet(
+        "QPushButton { text-align: left; border: none; background: none; font-weight: bold; }"
+    )
     section.layout().setContentsMargins(0, 0, 0, 0)
     section.content().layout().setContentsMargins(4, 0, 0, 4)
     section.addWidget(form(*rows))

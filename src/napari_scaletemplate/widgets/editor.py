@@ -144,6 +144,8 @@ class TemplateEditorWidget(QWidget):
                 "Show it again",
                 session.show,
             )
+        if not session.canvas.nodes.visible:
+            return "The template is hidden.", "Show it again", session.show
         if draft.proposal is not None:
             hint = (
                 f"Drag any wrong points on {draft.proposal.sheet.name}. Delete marks one missing."
@@ -193,8 +195,8 @@ class TemplateEditorWidget(QWidget):
         if session.sheet and session.sheet.layer not in layers:
             session.use_image(None)
         if not session.template.nodes:
-            if session.sheet is None and self.image.count():
-                self.image.setCurrentIndex(max(self.image.currentIndex(), 0))
+            if session.sheet is None or any(map(self.image.offers, fresh)):
+                self.image.choose_likely()
                 self._use_chosen_image()
             if templates and not session_of(templates[-1]):
                 with notifying():

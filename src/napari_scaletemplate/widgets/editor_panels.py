@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from napari.layers import Labels, Points, Shapes
+from napari.layers import Layer
 from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QLineEdit, QSpinBox
 
-from ..layers.editor import EditorSession, session_of
+from ..layers.editor import EditorSession
 from ..layers.frames import is_original
+from ..layers.imports import can_import
 from ..template import edits, sketch
 from ..template.template import FEATURES, RELATIONS
 from .controls import button, choice, file_button, folded, note, notifying, row, tip
@@ -217,10 +218,8 @@ class ImportPanel:
         self.layer = LayerChooser(
             session.viewer,
             "Points, Shapes, Labels or a traced core",
-            (Points, Shapes, Labels),
-            lambda layer: (
-                not ((session.canvas and layer in session.canvas.layers) or session_of(layer))
-            ),
+            Layer,
+            lambda x: can_import(x) and not (session.canvas and x in session.canvas.layers),
         )
         self.section = folded(
             "Import",

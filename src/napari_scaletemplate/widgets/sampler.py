@@ -1,6 +1,7 @@
 """The Sampler."""
 
 from pathlib import Path
+from typing import Any
 
 import napari
 from napari.components import ViewerModel
@@ -104,6 +105,7 @@ class SamplerWidget(QWidget):
             viewer.layers.events[name].connect(self._on_layers_changed)
         for signal in (self.image.activated, self.source.activated, self.method.activated):
             signal.connect(self._on_choice_changed)
+        viewer.layers.events.inserted.connect(self._on_layer_inserted)
         self.job.busy_changed.connect(self._refresh)
         self.job.closed.connect(session.cancel)
         self.destroyed.connect(lambda: (session.changed.disconnect(), session.cancel()))
@@ -177,6 +179,13 @@ class SamplerWidget(QWidget):
             self.session.cancel()
             notify(error)
         self.plot.update()
+
+    def _on_layer_inserted(self, event: Any) -> None:
+        """An image that has just been opened is the one to search, unless a run is under way."""
+        layer, busy = event.value, self.session.busy or self.job.busy
+        if self.image.offers(layer) and layer.visible and not busy:
+            self.image.layer = layer
+            self._on_choice_changed()
 
     def _on_layers_changed(self) -> None:
         self._layers_changed.start()

@@ -135,10 +135,7 @@ class LayerChooser(QComboBox):
         self._layers: list[Layer] = []
         self._layer: Layer | None = None
         self._list_layers()
-        on_top = [layer for layer in reversed(self._layers) if layer.visible]
-        likely = [x for x in (self._all.selection.active, *on_top) if x in self._layers]
-        if likely:
-            self.layer = likely[0]
+        self.choose_likely()
         self.currentIndexChanged.connect(self._on_index_changed)
         self._on_index_changed()
         for name in ("inserted", "removed", "renamed", "reordered"):
@@ -153,6 +150,14 @@ class LayerChooser(QComboBox):
         if layer is not None and unproxied(layer) not in self._layers:
             raise ValueError(f"{layer.name} is not a layer that can be chosen here")
         self.setCurrentIndex(-1 if layer is None else self._layers.index(unproxied(layer)))
+
+    def offers(self, layer: Layer) -> bool:
+        return layer in self._layers
+
+    def choose_likely(self) -> None:
+        """Choose what a person is looking at: the active layer, or else the uppermost in view."""
+        ranked = sorted(self._layers, key=lambda x: (x.visible, x is self._all.selection.active))
+        self.layer = ranked[-1] if ranked else None
 
     def required(self, what: str = "an image") -> Layer:
         """The chosen layer, or a `ValueError` that asks for one."""
