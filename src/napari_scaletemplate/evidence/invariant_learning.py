@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
-from scipy.special import logsumexp
 
 from ..scalespace.features import FEATURES as INVARIANTS
 from ..template.examples import Example, Examples, Subsets
@@ -14,7 +12,8 @@ from ..template.suggestions import FAINTEST_CONTRAST, OFFSET_PRICE, PEAK_REACH
 from .invariants import InvariantEvidence, looks_of, responses_for
 
 USUAL_POWER = 5.0  # the best of the three that the thesis tried
-POWER_RANGE = (0.5, 20.0)
+POWER_DEVIATION = 0.6  # of its logarithm, before any annotation is seen
+POWERS = USUAL_POWER * 2 ** np.arange(-3.5, 2.6, 0.25)
 REACH = 0.3  # of the object's radius
 WINDOW = 2.0  # scales around an annotation, within which the power is judged
 
@@ -26,19 +25,22 @@ def crowding(points: np.ndarray, scales: np.ndarray) -> np.ndarray:
     return (overlap * np.exp(-cdist(points, points, "sqeuclidean") / (2 * variances))).sum(1)
 
 
-def fit_power(windows: np.ndarray, annotated: np.ndarray) -> float:
-    """The power under which annotations are likeliest as draws from ``response ** power``.
+def fit_powers(windows: np.ndarray, annotated: np.ndarray, judged: np.ndarray) -> np.ndarray:
+    """For each node, the power that best explains annotations as draws from ``response ** power``.
 
-    `windows`, ``(annotations, cells)``, hold log responses around each annotation, and
-    `annotated` the log response at it. At the result the two spread equally far down the peaks.
+    `windows`, ``(annotations, K, cells)``, hold log responses around each annotation, and
+    `annotated` the log response at it; those not `judged` are ignored. With many annotations, they
+    and the draws spread equally far down the peaks. With few, the usual power prevails.
     """
-
-    def surprise(log_power: float) -> float:
-        power = np.exp(log_power)
-        return float(np.mean(logsumexp(power * windows, axis=1) - power * annotated))
-
-    best = minimize_scalar(surprise, bounds=np.log(POWER_RANGE), options={"xatol": 0.02})
-    return float(np.exp(best.x))
+    drops = (windows - annotated[..., None]).astype(np.float32)
+    highest = drops.max(-1)
+    drops -= highest[..., None]
+    surprises = [
+        (judged * (power * highest + np.log(np.exp(power * drops).sum(-1)))).sum(0)
+        + np.log(power / USUAL_POWER) ** 2 / (2 * POWER_DEVIATION**2)
+        for power in POWERS.tolist()
+    ]
+    return POWERS[np.argmin(surprises, axis=0)]
 
 
 def learn_invariants(
@@ -49,7 +51,7 @@ def learn_invariants(
     Parameters
     ----------
     power
-        Wilson's beta. By default it is fitted to the annotations, if there are several.
+        Wilson's beta. By default each node's is fitted to its annotations, if there are several.
     discount
         Whether crowded nodes share their power.
     occlusion
@@ -75,16 +77,16 @@ def learn_invariants(
         total, count = (weights * windows).sum(0), weights.sum(0)
         peaks = (total / count - prices).argmax(-1)
         references = ideals * np.exp(degrees * (total / count)[rows, peaks])
-        chosen, judged = power or USUAL_POWER, placed & (placed.sum(0) > 1)
-        if power is None and judged.any():
+        powers = np.full(len(rows), power or USUAL_POWER)
+        if power is None and len(windows) > 1:
             # Each annotation is judged at the offset that the others give.
-            others = (total - weights * windows) / (count - weights)
-            logs = (degrees[:, None] * windows)[judged]
-            own = (others - prices).argmax(-1)[judged]
-            chosen = fit_power(logs, logs[np.arange(len(logs)), own])
+            own = ((total - weights * windows) / (count - weights) - prices).argmax(-1)
+            logs = degrees[:, None] * windows
+            annotated = np.take_along_axis(logs, own[..., None], -1)[..., 0]
+            powers = fit_powers(logs, annotated, placed & (placed.sum(0) > 1))
         reach = REACH * examples.radius
         return InvariantEvidence(
-            template, offsets[peaks], references, chosen * shares, reach, occlusion
+            template, offsets[peaks], references, powers * shares, reach, occlusion
         )
 
     return fit

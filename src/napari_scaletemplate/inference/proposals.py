@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import kernel
+from ..priors.cliques import borrowing
 
 MOVES = ("node", "wilson", "shift", "swell", "zoom", "turn", "joint")
 NODE, WILSON, SHIFT, SWELL, ZOOM, TURN, JOINT = range(len(MOVES))
 EVERY_GROUP = -1
+
+Vector = tuple[float, float, float]
 
 
 class Moves(NamedTuple):
@@ -33,9 +35,9 @@ class Moves(NamedTuple):
     high: np.ndarray  # (K, 4) float64
 
 
-@kernel
+@borrowing
 def wilson_correction(
-    squared_jump: float, old: float, new: float, step: float, least: float, free: int
+    squared_jump: float, old: float, new: float, step: float, least: float, free: float
 ) -> float:
     """The log Hastings ratio of Wilson's proposal, which moves `free` coordinates.
 
@@ -47,7 +49,7 @@ def wilson_correction(
     return free * np.log(old / new) - squared_jump * widths + np.log(forth / back)
 
 
-@kernel
+@borrowing
 def propose_node(
     moves: Moves, k: int, step: float, nodes: np.ndarray, rng: np.random.Generator
 ) -> float:
@@ -62,7 +64,7 @@ def propose_node(
                 break
     nodes[k, 3] = new
     width = step * (old if moves.single == WILSON else np.sqrt(old * new))
-    squared_jump, free = (new - old) ** 2, 1
+    squared_jump, free = (new - old) ** 2, 1.0
     for axis in range(3):
         if low[k, axis] < high[k, axis]:
             jump = width * rng.standard_normal()
@@ -74,49 +76,38 @@ def propose_node(
     return growth
 
 
-@kernel
-def _apply(matrix: np.ndarray, vector: np.ndarray) -> None:
-    z, y, x = vector[0], vector[1], vector[2]
-    for a in range(3):
-        vector[a] = matrix[a, 0] * z + matrix[a, 1] * y + matrix[a, 2] * x
+@borrowing
+def _turned(axis: Vector, z: float, y: float, x: float) -> Vector:
+    """Turn about `axis` by twice the arctangent of its length, so that negating it undoes this."""
+    a, b, c = axis
+    u, v, w = b * x - c * y, c * z - a * x, a * y - b * z
+    share = 2 / (1 + a * a + b * b + c * c)
+    return (
+        z + share * (u + b * w - c * v),
+        y + share * (v + c * u - a * w),
+        x + share * (w + a * v - b * u),
+    )
 
 
-@kernel
-def _cayley(z: float, y: float, x: float) -> np.ndarray:
-    """The rotation about an axis by twice the arctangent of its length. Negating undoes it."""
-    axis, squares, matrix = (z, y, x), z * z + y * y + x * x, np.empty((3, 3))
-    share = 2 / (1 + squares)
-    for a in range(3):
-        b, c = (a + 1) % 3, (a + 2) % 3
-        matrix[a, a] = 1 + share * (axis[a] * axis[a] - squares)
-        matrix[a, b] = share * (axis[a] * axis[b] - axis[c])
-        matrix[b, a] = share * (axis[a] * axis[b] + axis[c])
-    return matrix
-
-
-@kernel
-def _about_centroid(
-    moves: Moves, group: int, matrix: np.ndarray, zoom: float, nodes: np.ndarray
-) -> int:
+@borrowing
+def _about_centroid(moves: Moves, group: int, axis: Vector, zoom: float, nodes: np.ndarray) -> int:
     """Turn and zoom a group's free nodes about their centroid, and count them."""
-    rows, centre, count = np.empty(len(nodes), np.int64), np.zeros(3), 0
-    for k in range(len(nodes)):
-        if moves.low[k, 2] < moves.high[k, 2] and group in (EVERY_GROUP, moves.groups[k]):
-            rows[count] = k
-            count += 1
-            for a in range(3):
-                centre[a] += (nodes[k, a] - centre[a]) / count
-    for n in range(count):
-        node = nodes[rows[n]]
-        for a in range(3):
-            node[a] -= centre[a]
-        _apply(matrix, node)
-        for a in range(3):
-            node[a] = centre[a] + zoom * node[a]
+    cz, cy, cx, count = 0.0, 0.0, 0.0, 0
+    for moving in range(2):
+        for k in range(len(nodes)):
+            if EVERY_GROUP != group != moves.groups[k] or moves.low[k, 2] == moves.high[k, 2]:
+                continue
+            z, y, x = nodes[k, 0] - cz, nodes[k, 1] - cy, nodes[k, 2] - cx
+            if moving:
+                z, y, x = _turned(axis, z, y, x)
+                nodes[k, 0], nodes[k, 1], nodes[k, 2] = cz + zoom * z, cy + zoom * y, cx + zoom * x
+            else:
+                count += 1
+                cz, cy, cx = cz + z / count, cy + y / count, cx + x / count
     return count
 
 
-@kernel
+@borrowing
 def propose_whole(
     moves: Moves,
     row: int,
@@ -127,30 +118,27 @@ def propose_whole(
 ) -> float:
     """Move many nodes at once, or turn the prior's chords."""
     kind, subject, low, high = moves.whole[row, 0], moves.whole[row, 1], moves.low, moves.high
-    amounts, log_jacobian = np.empty(3), 0.0
-    for a in range(3):
-        amounts[a] = step * rng.standard_normal()
-    if kind == SHIFT:
-        for k in range(len(nodes)):
+    normals = rng.standard_normal(), rng.standard_normal(), rng.standard_normal()
+    amount, log_jacobian = step * normals[0], 0.0
+    for k in range(len(nodes)):
+        if kind == SHIFT:
             for a in range(3):
                 if low[k, a] < high[k, a]:
-                    nodes[k, a] += amounts[a] * moves.fields[subject, k]
-    if kind in (SWELL, ZOOM):
-        for k in range(len(nodes)):
-            if low[k, 3] < high[k, 3]:
-                growth = amounts[0] * (moves.fields[subject, k] if kind == SWELL else 1.0)
-                nodes[k, 3] *= np.exp(growth)
-                log_jacobian += growth
-    if kind >= ZOOM:
-        spin = 0.0 if kind == ZOOM else 0.5
-        tilt = spin if moves.ndim == 3 else 0.0
-        matrix = _cayley(spin * amounts[0], tilt * amounts[1], tilt * amounts[2])
-        if kind != JOINT:
-            growth = amounts[0] if kind == ZOOM else 0.0
-            count = _about_centroid(moves, subject, matrix, np.exp(growth), nodes)
-            log_jacobian += moves.ndim * max(count - 1, 0) * growth  # the centroid stays put
-        for group in range(len(rotations)):
-            if moves.turning and subject in (EVERY_GROUP, group):
-                for a in range(3):
-                    _apply(matrix, rotations[group, :, a])
+                    nodes[k, a] += step * normals[a] * moves.fields[subject, k]
+        elif kind <= ZOOM and low[k, 3] < high[k, 3]:
+            growth = amount * (moves.fields[subject, k] if kind == SWELL else 1.0)
+            nodes[k, 3] *= np.exp(growth)
+            log_jacobian += growth
+    spin = step / 2 if kind > ZOOM else 0.0
+    tilt = spin if moves.ndim == 3 else 0.0
+    axis = spin * normals[0], tilt * normals[1], tilt * normals[2]
+    if ZOOM <= kind <= TURN:
+        growth = amount if kind == ZOOM else 0.0
+        count = _about_centroid(moves, subject, axis, np.exp(growth), nodes)
+        log_jacobian += moves.ndim * max(count - 1, 0) * growth  # the centroid stays put
+    for g in range(len(rotations) if moves.turning and kind > ZOOM else 0):
+        if subject < 0 or subject == g:
+            for a in range(3):
+                column = _turned(axis, rotations[g, 0, a], rotations[g, 1, a], rotations[g, 2, a])
+                rotations[g, 0, a], rotations[g, 1, a], rotations[g, 2, a] = column
     return log_jacobian

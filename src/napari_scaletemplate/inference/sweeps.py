@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compute import kernel
 from ..evidence.base import NodeTable, node_score
-from ..priors.cliques import Cliques, clique_energies, clique_energy
+from ..priors.cliques import Cliques, borrowing, clique_energies, clique_energy
 from .proposals import Moves, propose_node, propose_whole
 
 TARGET_ACCEPTANCE = 0.3
@@ -34,7 +34,7 @@ class State(NamedTuple):
     counts: np.ndarray  # (K + M, 2): proposals tried and accepted
 
 
-@kernel
+@borrowing
 def _evidence(tables: tuple[NodeTable, ...], k: int, nodes: np.ndarray) -> float:
     total = 0.0
     for table in tables:
@@ -42,7 +42,7 @@ def _evidence(tables: tuple[NodeTable, ...], k: int, nodes: np.ndarray) -> float
     return total
 
 
-@kernel
+@borrowing
 def _within(moves: Moves, k: int, nodes: np.ndarray) -> bool:
     inside = nodes[k, 3] > 0
     for a in range(4):
@@ -50,13 +50,13 @@ def _within(moves: Moves, k: int, nodes: np.ndarray) -> bool:
     return inside
 
 
-@kernel
+@borrowing
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     for i in range(len(source)):
         target[i] = source[i]
 
 
-@kernel
+@borrowing
 def _decide(
     log_ratio: float, slot: int, tuning: float, state: State, rng: np.random.Generator
 ) -> bool:
@@ -90,6 +90,8 @@ def run_chain(
     energies, new_energies = np.empty(terms), np.empty(terms)
     scores, new_scores = np.empty(count), np.empty(count)
     trial, trial_rotations = np.empty(nodes.shape), np.empty(rotations.shape)
+    flat, flat_trial, flat_out = nodes.ravel(), trial.ravel(), out.ravel()
+    turns, trial_turns = rotations.ravel(), trial_rotations.ravel()
     clique_energies(cliques, nodes, rotations, energies)
     for k in range(count):
         scores[k] = _evidence(tables, k, nodes)
@@ -118,8 +120,8 @@ def run_chain(
 
         for _ in range(WHOLE_MOVES_PER_SWEEP if len(moves.whole) else 0):
             row = int(rng.random() * len(moves.whole))
-            _copy(nodes.ravel(), trial.ravel())
-            _copy(rotations.ravel(), trial_rotations.ravel())
+            _copy(flat, flat_trial)
+            _copy(turns, trial_turns)
             step = state.steps[count + row]
             log_ratio = propose_whole(moves, row, step, trial, trial_rotations, rng)
             for k in range(count):
@@ -135,10 +137,10 @@ def run_chain(
                     log_ratio -= density.stiffness * (new_energies[c] - energies[c])
             # Each of these is tried far less often than a node is, so it must learn faster.
             if _decide(log_ratio, count + row, 3 * tuning, state, rng):
-                _copy(trial.ravel(), nodes.ravel())
-                _copy(trial_rotations.ravel(), rotations.ravel())
+                _copy(flat_trial, flat)
+                _copy(trial_turns, turns)
                 _copy(new_energies, energies)
                 _copy(new_scores, scores)
 
         if sweep % thin == thin - 1:
-            _copy(nodes.ravel(), out[sweep // thin].ravel())
+            _copy(flat, flat_out[sweep // thin * len(flat) :])

@@ -6,10 +6,15 @@ Kernels take ``(K, 4)`` nodes: z, y, x and scale, with z zero in 2D.
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ..compute import kernel
 
 V1, V2, V3, TRIANGLE, GAMMA, JOINT = range(6)
+
+# For helpers of kernels that allocate nothing. Counting references to the arrays inside their
+# arguments would take longer than their arithmetic. They are plain functions to Python.
+borrowing = register_jitable(_nrt=False, error_model="numpy", fastmath={"contract", "arcp", "afn"})
 
 
 class Cliques(NamedTuple):
@@ -42,13 +47,13 @@ def padded(nodes: np.ndarray) -> np.ndarray:
     return full
 
 
-@kernel
+@borrowing
 def _log_side(nodes: np.ndarray, i: int, j: int) -> float:
     dz, dy, dx = nodes[j, 0] - nodes[i, 0], nodes[j, 1] - nodes[i, 1], nodes[j, 2] - nodes[i, 2]
     return 0.5 * np.log(dz * dz + dy * dy + dx * dx)
 
 
-@kernel
+@borrowing
 def clique_energy(cliques: Cliques, c: int, nodes: np.ndarray, rotations: np.ndarray) -> float:
     kind, rest = cliques.kind[c], cliques.rest
     i, j, k = cliques.members[c, 0], cliques.members[c, 1], cliques.members[c, 2]
