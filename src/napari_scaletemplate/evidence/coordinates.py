@@ -24,6 +24,8 @@ TIGHTEST = 0.4
 SITES = {2: 320, 3: 400}
 # How far, in template radii, the outlines may stray from the mean before they read a border.
 MARGIN = 0.5
+# Profiles flatter than this, in deviations of all the profiles together, are not amplified.
+FAINTEST = 0.2
 
 # ``(planes, sites, depths)`` standardised intensities, given ``(K, ndim + 1)`` nodes.
 ProfileReader = Callable[[np.ndarray], np.ndarray]
@@ -94,6 +96,28 @@ class ObjectCoordinates:
             return values.reshape(self.planes, *self.depths.shape)
 
         return read
+
+
+@kernel
+def with_local_contrast(profiles: np.ndarray) -> np.ndarray:
+    """Add a plane in which each luminance profile is standardised on its own.
+
+    It shows where an edge lies whatever its brightness, which a few examples cannot teach.
+    """
+    planes, sites, depths = profiles.shape
+    out = np.empty((planes + 1, sites, depths), np.float32)
+    for site in range(sites):
+        total = squares = 0.0
+        for depth in range(depths):
+            total += profiles[0, site, depth]
+            squares += profiles[0, site, depth] ** 2
+        mean = total / depths
+        gain = 1 / np.sqrt(squares / depths - mean * mean + FAINTEST**2)
+        for depth in range(depths):
+            out[planes, site, depth] = (profiles[0, site, depth] - mean) * gain
+            for plane in range(planes):
+                out[plane, site, depth] = profiles[plane, site, depth]
+    return out
 
 
 @kernel

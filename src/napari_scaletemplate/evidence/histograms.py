@@ -13,7 +13,7 @@ from ..compute import kernel
 from ..storage import stored
 from ..template.examples import Examples, Subsets
 from ..template.surface import Surface
-from .coordinates import ObjectCoordinates, apertures
+from .coordinates import ObjectCoordinates, apertures, with_local_contrast
 from .hierarchy import LEVELS, Hierarchy
 from .statistics import RegionStatistics, learn_statistics
 
@@ -24,7 +24,8 @@ VALUES, SPAN = 40, 4.0
 BIN_SOFTNESS = np.array([1.5, 1.0, 0.5])
 # A band of fewer pixels than this is described by its weighted mean alone.
 FEWEST_PIXELS = 8
-WEIGHT = 0.5
+# Regions overlap, and their errors go together, so each counts for less than its likelihood.
+WEIGHT = 0.3
 
 
 @stored("histograms")
@@ -52,8 +53,8 @@ class Histograms:
         return (windows / windows.sum(1, keepdims=True)).astype(np.float32)
 
     def describe(self, profiles: np.ndarray) -> np.ndarray:
-        """Each region's quantiles, ``(R, 2 * planes * BINS)``: inside first, then outside."""
-        regions = len(self.softness)
+        """Each region's quantiles, inside and then outside, for each plane and local contrast."""
+        regions, profiles = len(self.softness), with_local_contrast(profiles)
         counts = _count(profiles, self.hierarchy.parents, self.hierarchy.sections, *self._weights)
         quantiles = quantile_means(counts[:regions].reshape(-1, VALUES), -SPAN, SPAN, BINS)
         return (quantiles.reshape(regions, -1, BINS) @ self._soften).reshape(regions, -1)

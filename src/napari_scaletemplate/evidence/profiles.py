@@ -9,12 +9,12 @@ from ..geometry.mesh import edges_of
 from ..storage import stored
 from ..template.examples import Examples, Subsets
 from ..template.surface import Surface, between, spread_out
-from .coordinates import ObjectCoordinates
+from .coordinates import ObjectCoordinates, with_local_contrast
 from .statistics import RegionStatistics, learn_statistics
 
 # The blurs that part the bands, in usual edge lengths.
 BLURS = (1.5, 4.0)
-WEIGHT = 1.0
+WEIGHT = 0.6
 
 
 @stored("profile-bands")
@@ -26,7 +26,8 @@ class ProfileBands:
     windows: np.ndarray  # (R, S) float32, the blur that the band starts from
 
     def describe(self, profiles: np.ndarray) -> np.ndarray:
-        return (self.filters @ profiles).transpose(1, 0, 2).reshape(len(self.filters), -1)
+        bands = self.filters @ with_local_contrast(profiles)
+        return bands.transpose(1, 0, 2).reshape(len(self.filters), -1)
 
 
 def boundary_blurs(surface: Surface, scales: np.ndarray) -> np.ndarray:

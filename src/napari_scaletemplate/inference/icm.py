@@ -13,6 +13,8 @@ from .target import Target
 # coarser ones to move again, so the levels are visited twice.
 SWEEPS = ((0, 3.0), (0, 2.0), (1, 2.0), (1, 1.5), (2, 1.5), (0, 1.0), (1, 1.0), (2, 1.0))
 LONGEST_MOVE = 3.0  # in probes
+# Regions notice a node's move along the boundary this much, beside one across it.
+SLIDING = 0.2
 
 
 class Mode(NamedTuple):
@@ -57,7 +59,9 @@ class Landscape:
         """
         prior = self.prior
         slopes = prior.slopes[block]
-        moves, held = slopes.reshape(len(block), -1), slopes[:, self.pinned].reshape(len(block), -1)
+        across = (slopes * prior.normals).sum(-1, keepdims=True) * prior.normals
+        noticed = slopes if self.target.tables else across + SLIDING * (slopes - across)
+        moves, held = (m.reshape(len(block), -1) for m in (noticed, slopes[:, self.pinned]))
         known = max(self.target.stiffness, 1e-3) * prior.precision[np.ix_(block, block)]
         vectors = eigh(moves @ moves.T, known + held @ held.T / prior.tolerance**2)[1].T
         furthest = np.abs(vectors @ moves).max(1) / prior.tolerance

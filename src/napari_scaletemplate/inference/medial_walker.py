@@ -7,8 +7,8 @@ from .icm import Landscape
 from .target import Target, walker_for
 
 STEPS_PER_DRAW = 4
-TUNING_STEPS = 40
-WANTED_ACCEPTANCE = 0.3
+TUNING_STEPS = 20
+WANTED_ACCEPTANCE = 0.35
 START_ERROR = 2.0  # in the prior's tolerances
 
 
@@ -20,7 +20,8 @@ class MedialWalker:
     the target differs from it. The fit therefore decides only how fast the chains mix.
     """
 
-    chains = 4
+    # Each chain starts at its own draw from the Gaussian, so many short ones cover more ground.
+    chains = 16
 
     def __init__(
         self, prior: MedialPrior, target: Target, start: np.ndarray, rng: np.random.Generator

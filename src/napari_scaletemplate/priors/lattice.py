@@ -128,7 +128,7 @@ def _on_symmetric_axis(surface: Surface, count: int) -> np.ndarray | None:
 
 
 def _on_principal_axes(sites: np.ndarray, axes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """A grid over the longest axes, each row as wide as the object there, and bent along with it."""
+    """A grid over the longest axes that bends with the object, and is everywhere as wide."""
     local = sites @ axes.T
     stops = np.c_[
         np.argwhere(np.ones(shape)) / (np.array(shape) - 1) * 2 - 1, np.zeros(np.prod(shape))

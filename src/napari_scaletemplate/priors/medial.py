@@ -28,6 +28,7 @@ class MedialPrior:
     whitening: np.ndarray  # (M, M) lower triangular: the neighbour field
     contacts: Contacts
     interpolation: np.ndarray  # (K, spokes) from spoke tips to nodes
+    normals: np.ndarray  # (K, ndim) of the mean boundary; zero for a node on no outline
     scales: np.ndarray  # (K,)
     tolerance: float  # how far nodes lie from the boundary that atoms imply
 

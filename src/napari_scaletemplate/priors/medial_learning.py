@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 
 from ..compute import in_threads
+from ..geometry.flows import similarity_flows
 from ..template.examples import Example, Examples, Subsets
 from ..template.surface import Surface
 from .atoms import LOG_RADIUS, atoms_log, atoms_mean, atoms_reaching, split, spoke_owners
@@ -41,6 +41,8 @@ def learn_medial(examples: Examples, levels: int = len(MOST_MODES)) -> Subsets[M
     interpolation = _interpolation(template.points, surface, lattices, start)
     abutting = abutting_atoms(start, radius) | block_diag(*(each.abutting for each in lattices))
     holes = np.array([outline.hole for outline in template.outlines])
+    normals = np.zeros(template.points.shape)
+    normals[surface.rows] = surface.normals
 
     def fit_atoms(example: Example) -> np.ndarray:
         pairs = zip(lattices, parts, strict=True)
@@ -65,6 +67,7 @@ def learn_medial(examples: Examples, levels: int = len(MOST_MODES)) -> Subsets[M
             block_diag(np.eye(len(poses)), field),
             Contacts.of(surface, holes, examples.shapes[rows], radius),
             interpolation,
+            normals,
             template.scales,
             max(TOLERANCE * radius, LEAST_TOLERANCE),
         )
@@ -138,9 +141,5 @@ def _bent_copies(mean: Complex, radius: float) -> np.ndarray:
 
 def _pose_modes(mean: Complex, radius: float) -> np.ndarray:
     """The tangent vectors of shifting, zooming and turning the whole complex."""
-    anchors = _anchors(mean)
-    axes = np.eye(anchors.shape[1])
-    turns = [np.outer(a, b) - np.outer(b, a) for a, b in combinations(axes, 2)]
-    flows = [np.broadcast_to(radius * axis, anchors.shape) for axis in axes]
-    flows += [anchors @ linear for linear in (axes, *turns)]
-    return POSE * atoms_log(mean.atoms, _carried(mean, 1e-4 * np.array(flows))) / 1e-4
+    moves = 1e-4 * similarity_flows(_anchors(mean), radius)
+    return POSE * atoms_log(mean.atoms, _carried(mean, moves)) / 1e-4
