@@ -16,6 +16,13 @@ from .model.model import Model as Model
 from .model.model import load as load
 from .model.posterior import Posterior as Posterior
 from .scalespace.space import ScaleSpace as ScaleSpace
+from .study.batch import locate_images as locate_images
+from .study.export import export_study as export_study
+from .study.record import Record as Record
+from .study.report import write_report as write_report
+from .study.review import Review as Review
+from .study.study import Study as Study
+from .study.tables import write_tables as write_tables
 from .template import edits as edits
 from .template.template import Curve as Curve
 from .template.template import Edge as Edge

@@ -17,6 +17,7 @@ DIRECTIONS = {
 }
 # A gradient feeds the directions whose cosine with it exceeds this.
 LEAST_COSINE = {2: 0.6, 3: 0.3}
+FINE_ABOVE = 1
 NORM_CELLS, NORM_FLOOR = 2.5, 0.3
 CONTRAST_CELLS, CONTRAST_WEIGHT = 2.0, 0.05
 SMOOTHING_TAPS = np.array([1, 2, 1], np.float32) / 4
@@ -40,7 +41,7 @@ def channels(
     """
     ndim = len(shape)
     # Gradients are taken at twice the cells' resolution, unless that splits a voxel.
-    fine = 2 if ndim == 2 or cell > 1 else 1
+    fine = 2 if ndim == 2 or cell > FINE_ABOVE else 1
     step = cell / fine
     image = view.grid(origin - (cell - step) / 2, [fine * n for n in shape], step, bend)[:planes]
     image = image.reshape(len(image), *as_3d(image.shape[1:], 1))

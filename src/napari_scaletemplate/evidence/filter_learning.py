@@ -17,9 +17,9 @@ from .filters import FilterEvidence, Octave, cells_around, unbending
 CELLS = {2: (16.0, 8.0, 4.0, 2.0), 3: (4.0, 2.0, 1.0)}
 PATCH = {2: 9, 3: 5}
 TABLE = {2: (1.0, 14), 3: (1.0, 4)}
-POWER = 0.6
+POWER = 1.2
 VIEWS, JITTER, SHAPE_JITTER = 12, 0.05, 0.0
-BACKGROUND_PATCHES, BACKGROUND_SPREAD, RIDGE = 6000, 3.0, 1.0
+BACKGROUND_PATCHES, BACKGROUND_SPREAD, RIDGE = 4000, 5.0, 0.7
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ ROUNDS = {
     3: ((1, 2.0, 4), (2, 1.0, 5)),
 }
 KEPT = (4, 2, 1)
-GOOD_MATCH = 0.0
+POSE_PULL = 0.3
 FAR_COST = 0.03
 
 
@@ -163,7 +163,7 @@ class PoseSearch:
         table = filters.tabulate(View(pyramid, start.pose), start.points)
         points = propagate(self.prior, table, start.pose.inverse()(pins)).mean
         scores = node_scores(table, np.c_[points, np.ones(len(points))])
-        change = fit_pose(self.prior.mean, points, pull=(0.2 * filters.radius) ** 2 / len(points))
+        change = fit_pose(self.prior.mean, points, pull=POSE_PULL * filters.radius**2 / len(points))
         points = change.inverse()(points)
         peak = filters.power * sum(octave.peak.sum() for octave in filters.octaves)
         match = (scores.sum() - self.prior.energy(points)) / max(peak, 1e-3)

@@ -19,6 +19,7 @@ FINEST_UNIT = {2: 0.5, 3: 1.0}
 LEAST_SHARE_OF_IMAGE = 0.08
 # An example counts as a mirror image if reflecting it shrinks its misfit to this share.
 MIRRORED_MISFIT = 0.6
+UPRIGHT_TRACE, UPRIGHT_PULL = {2: 1.8, 3: 2.0}, 0.3
 
 
 def align(
@@ -94,9 +95,15 @@ def _pose_of(shape: np.ndarray, mean: np.ndarray, zoom: float, slack: float) -> 
     plain, flipped = (
         fit_pose(mean, shape, mirrored=m, near=near, pull=pull) for m in (False, True)
     )
+    if np.trace(plain.rotation) > UPRIGHT_TRACE[len(near)]:
+        steadied = fit_pose(
+            mean, shape, near=near, pull=max(pull, UPRIGHT_PULL * spread / shared.sum())
+        )
+    else:
+        steadied = plain
     misfits = [np.sqrt(np.mean((pose(mean) - shape)[shared] ** 2)) for pose in (plain, flipped)]
     noise = zoom * (0.03 * np.sqrt(spread) + slack / 4)
-    return flipped if misfits[1] + noise < MIRRORED_MISFIT * misfits[0] else plain
+    return flipped if misfits[1] + noise < MIRRORED_MISFIT * misfits[0] else steadied
 
 
 def _completed(points: np.ndarray, mean: np.ndarray, radius: float) -> np.ndarray:
