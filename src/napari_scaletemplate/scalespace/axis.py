@@ -106,7 +106,8 @@ def _without_twigs(axis: SymmetricAxis, prune: float) -> SymmetricAxis:
             root, *twig = run[0 if rooted else radii.argmax() :]
             gaps = np.linalg.norm((axis.points[twig] - axis.points[root]) * axis.spacing, axis=1)
             protrusion = (gaps + axis.radii[twig]).max(initial=0) - axis.radii[root]
-            keep[twig] &= protrusion > max(prune * axis.radii[root], roughness)
+            if keep[root] and protrusion <= max(prune * axis.radii[root], roughness):
+                keep[twig] = False
     edges = (np.cumsum(keep) - 1)[axis.edges[keep[axis.edges].all(1)]]
     return replace(axis, points=axis.points[keep], radii=axis.radii[keep], edges=edges)
 

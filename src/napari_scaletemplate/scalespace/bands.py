@@ -8,7 +8,8 @@ import numpy as np
 
 from .tiles import LANES, NEUTRAL, ROWS, SUM, aligned_empty
 
-GAUSSIAN_REACH = 4.0  # in standard deviations
+GAUSSIAN_REACH, REACH_PER_ORDER = 4.0, 0.3  # in standard deviations: derivatives have longer tails
+MOST_PARABOLA_WEIGHTS = 2**25
 
 
 class Band(NamedTuple):
@@ -59,39 +60,33 @@ def _derivative_weights(offsets: np.ndarray, sigma: float, order: int) -> np.nda
     return fit[:, order] * math.factorial(order) / width**order
 
 
-@lru_cache(maxsize=128)
 def gaussian_band(
-    inputs: int,
-    outputs: tuple[float, float, int],
-    sigma: float,
-    scale: float,
-    order: int,
-    last_axis: bool,
+    inputs: int, positions: np.ndarray, sigma: float, gains: np.ndarray, last_axis: bool
 ) -> Band:
-    """Blur by `sigma`, differentiate up to `order` times and resample; the ends are replicated.
+    """Blur by `sigma`, differentiate and sample at `positions`; the ends are replicated.
 
-    `outputs` holds the first position, the step and the count. Each differentiation multiplies by
-    `scale`. All lengths are in input cells.
+    There is one of the `gains` for each order, from zero up. Lengths are in input cells.
     """
-    first, step, count = outputs
-    positions = first + step * np.arange(count)
     cells = np.floor(positions).astype(np.intp)
     phases, phase_of = np.unique(positions - cells, return_inverse=True)
-    reach = max(round(GAUSSIAN_REACH * sigma), 2)
+    reach = max(round((GAUSSIAN_REACH + REACH_PER_ORDER * (len(gains) - 1)) * sigma), 2)
     shifts = np.arange(-reach, reach + 1 + phases.any())
     offsets = shifts - phases[:, None]
-    weights = np.stack(
-        [_derivative_weights(offsets, sigma, n) * scale**n for n in range(order + 1)]
-    )
+    weights = np.stack([g * _derivative_weights(offsets, sigma, n) for n, g in enumerate(gains)])
     taps = np.clip(cells[:, None] + shifts, 0, inputs - 1)
     return _blocked(taps, weights[:, phase_of], SUM, last_axis)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def parabola_band(
     inputs: int, outputs: range, steepness: float, reach: int, mode: int, last_axis: bool
 ) -> Band:
     """Add ``steepness * distance**2`` to the inputs within `reach` cells of each output."""
+    if len(outputs) * reach > MOST_PARABOLA_WEIGHTS:
+        raise ValueError(
+            f"a parabola that reaches {reach} pixels is too wide for rows of {len(outputs)}; "
+            "use a smaller scale or a greater contrast"
+        )
     positions = np.asarray(outputs)[:, None]
     taps = np.clip(positions + np.arange(-reach, reach + 1), 0, inputs - 1)
     return _blocked(taps, steepness * (taps - positions)[None] ** 2.0, mode, last_axis)

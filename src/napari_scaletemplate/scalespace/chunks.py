@@ -17,6 +17,17 @@ Stacker = Callable[[np.ndarray, Window, Region], np.ndarray]
 CHUNK_SIDE = {2: 2048, 3: 128}
 
 
+class _Uncopied:
+    """Hides an array's ``copy`` method, which dask would call even on a memory-mapped file."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+        self.shape, self.dtype, self.ndim = array.shape, array.dtype, len(array.shape)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return np.asarray(self._array[key])
+
+
 def lazy_channels(image: Image) -> Any:
     """The pixels as a dask array of shape ``(*image.shape, channel)``."""
     import dask.array as da
@@ -25,7 +36,7 @@ def lazy_channels(image: Image) -> Any:
     if not isinstance(array, da.Array):
         stored = getattr(array, "chunks", None) or (1,) * len(array.shape)
         chunks = [size * math.ceil(CHUNK_SIDE[image.ndim] / size) for size in stored]
-        array = da.from_array(array, tuple(chunks), name=False)
+        array = da.from_array(_Uncopied(array), tuple(chunks), name=False)
     if image.channel_axis is None:
         return array[..., None]
     return da.moveaxis(array, image.channel_axis, -1).rechunk({image.ndim: -1})

@@ -7,6 +7,7 @@ finishes the blur, differentiates and returns to the pixel grid. So no scale dep
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,22 +31,28 @@ class Grid(NamedTuple):
         """The blur, in cells, that brings these cells to `sigma` pixels."""
         return math.sqrt(sigma**2 - self.blur**2) / self.step
 
-    def band_to(self, pixels: range, sigma: float, order: int, last_axis: bool) -> Band:
-        """The filter that gives scale-normalised derivatives at `pixels`."""
-        outputs = (pixels.start - self.first) / self.step, pixels.step / self.step, len(pixels)
-        blur, scale = self.remaining(sigma), sigma / self.step
-        return gaussian_band(self.length, outputs, blur, scale, order, last_axis)
+
+@lru_cache(maxsize=128)
+def gaussian_bands(
+    grids: tuple[Grid, ...],
+    region: tuple[range, ...],
+    sigmas: tuple[float, ...],
+    order: int = 0,
+    negated: bool = False,
+) -> tuple[Band, ...]:
+    """The filters from an octave to scale-normalised derivatives at the pixels of `region`."""
+    bands = []
+    for axis, (grid, span, sigma) in enumerate(zip(grids, region, sigmas, strict=True)):
+        positions = (np.asarray(span) - grid.first) / grid.step
+        gains = (sigma / grid.step) ** np.arange(order + 1) * (-1 if negated and axis == 0 else 1)
+        last = axis == len(grids) - 1
+        bands.append(gaussian_band(grid.length, positions, grid.remaining(sigma), gains, last))
+    return tuple(bands)
 
 
 class Octave(NamedTuple):
     cells: np.ndarray
     grids: tuple[Grid, ...]
-
-    def bands_to(self, region: Sequence[range], sigmas: Sequence[float], order: int) -> list[Band]:
-        return [
-            grid.band_to(region[axis], sigmas[axis], order, axis == len(region) - 1)
-            for axis, grid in enumerate(self.grids)
-        ]
 
 
 class Octaves:
@@ -68,9 +75,9 @@ class Octaves:
         if numbers not in self._built:
             finer = self._octave(tuple(max(number - 1, 0) for number in numbers))
             grids = tuple(map(_coarsened, self._image.grids, numbers))
-            region = [range(g.first, g.first + g.step * g.length, g.step) for g in grids]
+            region = tuple(range(g.first, g.first + g.step * g.length, g.step) for g in grids)
             cells = np.empty([grid.length for grid in grids], np.float32)
-            bands = finer.bands_to(region, [grid.blur for grid in grids], 0)
+            bands = gaussian_bands(finer.grids, region, tuple(grid.blur for grid in grids))
             run([Filtering(finer.cells, bands, cells)])
             self._built[numbers] = Octave(cells, grids)
         return self._built[numbers]

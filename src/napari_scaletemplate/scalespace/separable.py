@@ -9,6 +9,7 @@ import numpy as np
 
 from ..compute import cores, in_threads
 from .bands import Band
+from .formulas import DERIVATIVES
 from .tiles import LANES, ROWS, SUM, aligned_empty, filter_columns, filter_planes
 
 Formula = Callable[[np.ndarray, np.ndarray], None]
@@ -71,7 +72,9 @@ def _tasks(job: Filtering, task_pixels: int) -> list[Callable[[], None]]:
         return [partial(_filter_slab, job, block) for block in range(blocks)]
     step = math.ceil(blocks / math.ceil(job.out.size / task_pixels))
     return [
-        partial(_filter_strips, job, job.source[None, None], job.out, first, first + step)
+        partial(
+            _filter_strips, job, job.source[None, None], job.out, first, min(first + step, blocks)
+        )
         for first in range(0, blocks, step)
     ]
 
@@ -92,26 +95,21 @@ def _filter_strips(
 ) -> None:
     """Compute a range of the strips of `out`, which are counted on through its planes."""
     y, x = job.bands[-2:]
-    shape, pixels = (y.length, x.length), out.reshape(-1)
-    stop = min(stop, out.size // (y.length * x.length) * len(y.starts))
-    scratch = _scratch(planes.shape[-1]), _scratch(x.length)
-    filtered = partial(filter_planes, job.mode, planes, *y[:2], *x[:2], job.terms, shape)
+    pixels = out.reshape(1, -1)
+    arguments = job.mode, planes, *y[:2], *x[:2], job.terms, y.length, x.length
 
     def first_pixel(strip: int) -> int:
         plane, block = divmod(strip, len(y.starts))
         return (plane * y.length + block * ROWS) * x.length
 
     if job.formula is None:
-        filtered((first, stop), scratch, pixels[None, first_pixel(first) :])
+        filter_planes(*arguments, first, stop, pixels[:, first_pixel(first) :])
         return
     step = math.ceil(STRIP_PIXELS / (ROWS * x.length))
-    components = _scratch(step * ROWS * x.length, rows=job.terms[:, 3].max() + 1)
+    # An odd number of vectors keeps the components from competing for the same cache sets.
+    pitch = LANES * (math.ceil(step * ROWS * x.length / LANES) | 1)
+    components = aligned_empty(len(DERIVATIVES), pitch)
     for start in range(first, stop, step):
         end = min(start + step, stop)
-        filtered((start, end), scratch, components)
-        job.formula(components, pixels[first_pixel(start) : first_pixel(end)])
-
-
-def _scratch(width: int, rows: int = ROWS) -> np.ndarray:
-    """Rows of an odd number of vectors, so that they do not compete for the same cache sets."""
-    return aligned_empty(rows, LANES * (math.ceil(width / LANES) | 1))
+        filter_planes(*arguments, start, end, components)
+        job.formula(components, pixels[0, first_pixel(start) : first_pixel(end)])

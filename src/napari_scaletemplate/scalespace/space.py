@@ -16,6 +16,7 @@ from .tiles import MAXIMUM, MINIMUM
 from .window import Operator, gaussian_level, levels, morphological_level, strongest_level
 
 MORPHOLOGY = {"dilation": MAXIMUM, "erosion": MINIMUM}
+LEAST_CONTRAST = 1 / 64  # of the whole range, so that one hot pixel spreads eight sigmas at most
 MOST_SCALES = 1000
 SIGMA_LIMITS = 1e-6, 1e6  # pixels
 # In sigmas. A missing pixel that is near enough to matter may copy one from twice as far away.
@@ -98,8 +99,8 @@ class ScaleSpace:
     def dilation(self, contrast: float | None = None) -> Any:
         """The stack of ``max over y of image(y) - contrast * |x - y|**2 / sigma**2``.
 
-        `contrast` defaults to the image's range without its extreme half per cent at each end.
-        A lazy image is read through once, to find its range.
+        `contrast` defaults to the image's range without its extreme half per cent at each end,
+        but to no less than a 64th of its whole range. A lazy image is read once, to find these.
         """
         return self._stack(self._morphological("dilation", contrast))
 
@@ -155,7 +156,7 @@ class ScaleSpace:
         if contrast is not None and not 0 < contrast < math.inf:
             raise ValueError(f"contrast must be positive, not {contrast}")
         whole, robust = self.source.ranges
-        contrast = contrast or robust or whole or 1.0
+        contrast = contrast or max(robust or whole, LEAST_CONTRAST * whole) or 1.0
         # Further away, the parabola has fallen by more than any two pixels differ.
         reach = math.sqrt(whole / contrast)
         return Operator(partial(morphological_level, MORPHOLOGY[name], contrast, reach), reach)

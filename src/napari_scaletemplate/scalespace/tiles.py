@@ -25,6 +25,9 @@ ROWS = 8
 LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
+# The address of a matrix's first float32, and the bytes from row to row.
+Matrix = tuple[int, int]
+
 
 def _combine(builder: ir.IRBuilder, mode: int, total: Any, left: Any, right: Any) -> Any:
     if mode == SUM:
@@ -42,10 +45,7 @@ def _broadcast(builder: ir.IRBuilder, scalar: Any) -> Any:
 
 @intrinsic
 def _tile(typing: Any, mode: Any, resume: Any, depth: Any, left: Any, right: Any, out: Any) -> Any:
-    """``out (ROWS, LANES) = left (ROWS, depth) @ right (depth, LANES)``, added on if `resume`.
-
-    Each matrix is a pair: the address of its first float32, and the bytes from row to row.
-    """
+    """``out (ROWS, LANES) = left (ROWS, depth) @ right (depth, LANES)``, added on if `resume`."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         mode, resume, depth, left, right, out = arguments
@@ -79,19 +79,20 @@ def _tile(typing: Any, mode: Any, resume: Any, depth: Any, left: Any, right: Any
 
 
 @kernel
+def _columns(mode: int, depth: int, width: int, weights: Matrix, rows: Matrix, out: Matrix) -> None:
+    for column in range(0, width, LANES):
+        offset = 4 * min(column, width - LANES)  # the last tile steps back to stay inside
+        _tile(mode, False, depth, weights, (rows[0] + offset, rows[1]), (out[0] + offset, out[1]))
+
+
 def filter_columns(mode: int, weights: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     """``out = weights @ rows``, for contiguous float32 arrays.
 
     The shapes are ``(ROWS, depth)`` for `weights`, ``(depth or more, width)`` for `rows` and
-    ``(ROWS, width or more)`` for `out`, where `width` is at least `LANES`.
+    ``(ROWS, width)`` for `out`, where `width` is at least `LANES`.
     """
-    width = rows.shape[1]
-    left = np.intp(weights.ctypes.data), weights.strides[0]
-    for column in range(0, width, LANES):
-        offset = 4 * min(column, width - LANES)  # the last tile steps back to stay inside
-        right = np.intp(rows.ctypes.data) + offset, rows.strides[0]
-        target = np.intp(out.ctypes.data) + offset, out.strides[0]
-        _tile(mode, False, weights.shape[1], left, right, target)
+    matrices = ((array.ctypes.data, array.strides[0]) for array in (weights, rows, out))
+    _columns(mode, weights.shape[1], rows.shape[1], *matrices)
 
 
 @kernel
@@ -103,9 +104,10 @@ def filter_planes(
     x_weights: np.ndarray,
     x_starts: np.ndarray,
     terms: np.ndarray,
-    shape: tuple[int, int],
-    strips: tuple[int, int],
-    scratch: tuple[np.ndarray, np.ndarray],
+    height: int,
+    width: int,
+    first: int,
+    stop: int,
     out: np.ndarray,
 ) -> None:
     """Filter planes along both their axes, a strip of `ROWS` rows at a time.
@@ -118,37 +120,41 @@ def filter_planes(
         Two `Band`: ``(order, block, ROWS, depth)`` and ``(order, block, depth, LANES)``.
     terms
         Rows of z order, y order, x order and the row of `out` that the term adds to.
-    shape
-        Height and width of a filtered plane.
-    strips
+    height, width
+        Those of a filtered plane.
+    first, stop
         The range of strips to compute, counted on through the planes.
-    scratch
-        `ROWS` rows as wide as `planes`, and `ROWS` rows as wide as all the x blocks.
     out
         ``(component, pixel)``, filled from the first pixel of the first strip.
     """
-    (height, width), (half_done, done) = shape, scratch
-    depth, written = x_weights.shape[2], 0
-    for strip in range(strips[0], strips[1]):
+    y_depth, x_depth, inputs = y_weights.shape[3], x_weights.shape[2], planes.shape[3]
+    # Two sets of rows, which start on a cache line and do not compete for the same cache sets.
+    pitch = LANES * ((max(width, inputs) // LANES + 1) | 1)
+    scratch = np.empty(2 * ROWS * pitch + LANES, np.float32)
+    skipped = -np.intp(scratch.ctypes.data) // 4 % LANES
+    done = np.intp(scratch.ctypes.data) + 4 * skipped
+    half_done, written = done + 4 * ROWS * pitch, 0
+    for strip in range(first, stop):
         plane, block = divmod(strip, len(y_starts))
         rows = min(ROWS, height - block * ROWS)
         for term in range(len(terms)):
             z, y, x, component = terms[term, 0], terms[term, 1], terms[term, 2], terms[term, 3]
             if term == 0 or z != terms[term - 1, 0] or y != terms[term - 1, 1]:
-                source = planes[z, plane, y_starts[block] :]
-                filter_columns(mode, y_weights[y, block], source, half_done)
+                left = np.intp(y_weights[y, block].ctypes.data), 4 * y_depth
+                right = np.intp(planes[z, plane, y_starts[block]].ctypes.data), 4 * inputs
+                _columns(mode, y_depth, inputs, left, right, (half_done, 4 * pitch))
             resume = term > 0 and component == terms[term - 1, 3]
-            weights = np.intp(x_weights.ctypes.data) + x * x_weights.strides[0]
+            weights = np.intp(x_weights[x].ctypes.data)
             for column in range(len(x_starts)):
-                left = np.intp(half_done.ctypes.data) + 4 * x_starts[column], half_done.strides[0]
-                right = weights + column * x_weights.strides[1], 4 * LANES
-                target = np.intp(done.ctypes.data) + 4 * LANES * column, done.strides[0]
-                _tile(mode, resume, depth, left, right, target)
+                left = half_done + 4 * x_starts[column], 4 * pitch
+                right = weights + 4 * LANES * x_depth * column, 4 * LANES
+                _tile(mode, resume, x_depth, left, right, (done + 4 * LANES * column, 4 * pitch))
             if term + 1 == len(terms) or component != terms[term + 1, 3]:
                 for row in range(rows):
-                    pixels = out[component, written + row * width :]
+                    source = scratch[skipped + row * pitch :]
+                    target = out[component, written + row * width :]
                     for index in range(width):
-                        pixels[index] = done[row, index]
+                        target[index] = source[index]
         written += rows * width
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..compute import in_threads, kernel
 from .bands import parabola_band
 from .features import Plan
-from .octaves import Octaves
+from .octaves import Octaves, gaussian_bands
 from .separable import Filtering, run
 from .tiles import MAXIMUM
 
@@ -84,9 +84,7 @@ def gaussian_level(
     plan: Plan, window: Window, sigmas: Sequence[float], region: Region, out: np.ndarray
 ) -> Filtering:
     octave = window.octaves.serving(sigmas)
-    bands = octave.bands_to(region, sigmas, plan.order)
-    if plan.negated:
-        bands[0] = bands[0]._replace(weights=-bands[0].weights)
+    bands = gaussian_bands(octave.grids, tuple(region), tuple(sigmas), plan.order, plan.negated)
     return Filtering(octave.cells, bands, out, plan.terms, plan.formula)
 
 
