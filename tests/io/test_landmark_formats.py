@@ -263,6 +263,7 @@ def test_images_that_were_not_found_have_no_positions(read):
         ("a.csv", "landmark,x,y\n1,1,5,2,5\n2,7,8\n", "line 2 has 5 cells under 3"),
         ("a.csv", "id,x1,y1,x2\na,1,2,3\n", "'2' has no y column"),
         ("a.csv", "landmark,x,y\n1,0,0\n2,0,0\n2,0,0\n", "line 4 repeats landmark '2'"),
+        ("a.csv", ",X,Y\n,X,Y", "line 2: 'X' is not a number"),
         ("a.csv", "weight,length\n1,2\n", "no known landmark format"),
         ("a.json", '{"markups": [{"type": "Fiducial", "controlPoints": 3}]}', "controlPoints"),
         ("a.json", "[" * 100_000, "damaged"),

@@ -104,7 +104,9 @@ class Table:
         """Drop a first row that has only words, such as "mm", in the numeric `columns`."""
         first = [self.rows[0][1][column] for column in columns]
         has_units = not any(re.search(r"\d", c) for c in first) and not all(map(is_value, first))
-        return Table(self.rows[1:], self.delimiter, self.headings) if has_units else self
+        if has_units and len(self.rows) > 1:
+            return Table(self.rows[1:], self.delimiter, self.headings)
+        return self
 
     def column(self, *keys: str) -> int | None:
         """The column headed by the first of `keys` that is there; see `heading_key`."""
