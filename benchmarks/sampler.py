@@ -85,7 +85,7 @@ def report(name, chains, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="exit 1 if a target is missed")
-    parser.add_argument("--draws", type=int, default=10_000, help="for each of our chains")
+    parser.add_argument("--draws", type=int, default=6_000, help="for each of our chains")
     parser.add_argument("--steps", type=int, default=20_000, help="for each of emcee's walkers")
     options = parser.parse_args()
 

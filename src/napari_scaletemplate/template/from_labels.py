@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ..geometry.image import Image
 from ..geometry.mesh import edges_of, vertex_normals
@@ -83,14 +84,15 @@ class _Figure:
         self.rows, cells = template.indices(outline.nodes), outline_cells(template, outline)
         self._points = points = template.points[self.rows]
         self._normals = vertex_normals(template.points, cells)[self.rows]
-        self._sides = np.argsort(self.rows)[np.searchsorted(np.sort(self.rows), edges_of(cells))]
         # The largest inscribed ball that touches each node, and the other node that it touches.
         chords = points - points[:, None]
         depths = -np.einsum("ijn,in->ij", chords, self._normals)
         radii = np.where(depths > 0, (chords**2).sum(-1) / np.maximum(2 * depths, 1e-9), np.inf)
         self._opposite, self._radii = radii.argmin(1), np.minimum(radii.min(1), np.ptp(points))
 
-        spacing = np.median(np.linalg.norm(chords[*self._sides.T], axis=1))
+        spacing = np.median(
+            np.linalg.norm(np.subtract(*template.points[edges_of(cells).T]), axis=1)
+        )
         pixel = view.image.spacing.min() / view.pose.zoom
         # Boundariness holds its peak until the far side of the figure comes into view.
         self.scales = np.maximum(np.minimum(0.7 * self._radii, spacing / 4), pixel).tolist()
@@ -108,9 +110,12 @@ class _Figure:
         probes = self._points[:, None] + offsets
         responses = np.abs(self._mask.at("cornerness", probes, self.corner_scale))
         sharpness = np.exp(log_contrast("cornerness", responses.max(1), 1e-6)) / self._contrast
-        sharp, (i, j) = sharpness > CORNER_CONTRAST, self._sides.T
-        sharp[np.where(sharpness[i] < sharpness[j], i, j)] = False
-        return [offsets[responses[n].argmax()] if sharp[n] else None for n in range(len(sharp))]
+        peaks = offsets[responses.argmax(1)]
+        # Several nodes may reach one peak. The corner is the one that it lies straight behind.
+        merits = sharpness + 0.1 * np.abs((peaks * self._normals).sum(1)) / self.corner_scale
+        near = cdist(self._points + peaks, self._points + peaks) < 2 * self.corner_scale
+        sharp = (sharpness > CORNER_CONTRAST) & ((near * merits).argmax(1) == range(len(merits)))
+        return [peak if corner else None for peak, corner in zip(peaks, sharp, strict=True)]
 
     def core(self) -> list[tuple[np.ndarray, float, float]]:
         """Maxima of medialness over scale and across the figure, evenly spread, widest first.
