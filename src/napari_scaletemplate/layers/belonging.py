@@ -1,7 +1,8 @@
 """Which image a layer of marks belongs to, and showing one image without another's marks."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
+from weakref import WeakKeyDictionary
 
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
@@ -10,6 +11,9 @@ from napari.layers import Labels, Layer
 from .frames import finest, is_original
 from .overlay import overlap, reveal, set_visible
 from .sheet import Sheet
+
+# Which image each layer of marks lay on before `bring_forward` first changed what is visible.
+_seen_on: WeakKeyDictionary[Layer, Hashable] = WeakKeyDictionary()
 
 
 def image_under(viewer: ViewerModel, layer: Layer) -> Layer | None:
@@ -27,9 +31,13 @@ def image_under(viewer: ViewerModel, layer: Layer) -> Layer | None:
     if isinstance(layer, Labels):
         images = [x for x in images if finest(x).shape[: x.ndim] == finest(layer).shape]
 
-    def likeness(image: Layer) -> tuple[int, bool]:
+    def likeness(image: Layer) -> tuple[int, bool, bool]:
         named = re.search(rf"(?<![^\W_]){re.escape(image.name)}(?![^\W_])", layer.name)
-        return len(image.name) if named else 0, image.visible
+        return (
+            len(image.name) if named else 0,
+            image.unique_id == _seen_on.get(layer),
+            image.visible,
+        )
 
     return max(images, key=likeness, default=None)
 
@@ -38,6 +46,9 @@ def bring_forward(viewer: ViewerModel, sheet: Sheet, own: Collection[Layer]) -> 
     """Show a sheet. Of the marks over it, hide other images' and the plugin's, except `own`."""
     if sheet.layer not in viewer.layers:
         return
+    for layer in filter(is_original, viewer.layers):
+        if not isinstance(layer, ImageLayer) and (image := image_under(viewer, layer)):
+            _seen_on.setdefault(layer, image.unique_id)
     marks = (x for x in viewer.layers if not isinstance(x, ImageLayer) and x not in own)
     foreign = [
         layer

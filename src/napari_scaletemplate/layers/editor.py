@@ -267,7 +267,7 @@ class EditorSession:
 
     def _mark_saved(self, draft: Draft) -> None:
         self._saved = draft
-        self._refresh()
+        self._announce()
 
     def _canvas(self, afresh: bool = False) -> TemplateCanvas:
         sheet = self.shown_sheet()
@@ -293,7 +293,15 @@ class EditorSession:
             self.sheet = self.sheet_of(layer) if layer.ndim >= self.template.ndim else None
         on_show = self.canvas is not None and self.canvas.nodes in self.viewer.layers
         if self.sheet and (self.template.nodes or on_show):
-            self._canvas().redraw()
+            elsewhere = self._on_show not in (None, self.shown_sheet())
+            hidden = self.canvas is not None and not self.canvas.nodes.visible
+            if elsewhere or hidden:
+                self.show()
+            else:
+                self._canvas().redraw()
+        self._announce()
+
+    def _announce(self) -> None:
         with notifying():
             if self.unsaved:
                 self.recovery.keep(self.draft, self.sheet)

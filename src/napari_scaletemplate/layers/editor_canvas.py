@@ -73,7 +73,7 @@ class TemplateCanvas:
             for layer in self.layers:
                 place_over(layer, image_layer)
             self.nodes.text.translation = name_offset(self._pen, self.ndim)
-            self.wires.layer.edge_width = 0.7 * self._pen
+            self.wires.layer.edge_width = self._pen
             self.shapes.current_edge_width = self._pen
             if self._drawn.nodes and len(self.nodes.data) == len(self._drawn.nodes):
                 self.nodes.size = marker_sizes(self._drawn.scales, self.nodes)
@@ -172,7 +172,8 @@ class TemplateCanvas:
             ]
         )
         if strokes:
-            update(shapes, edge_color=colours.astype(np.float32))
+            widths = [self._pen] * len(strokes)
+            update(shapes, edge_color=colours.astype(np.float32), edge_width=widths)
 
     @contextmanager
     def _gesture(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ from ..io.landmarks import read_specimens
 from ..io.names import stem
 from ..model.labeller import check_labels
 from ..storage import PathLike
-from ..template import sketch
+from ..template import edits, sketch
 from ..template.checks import MOST_NODES
 from ..template.correspondence import correspond
 from ..template.from_cores import template_from_cores
@@ -41,7 +41,12 @@ def layer_importer(layer: Layer, sheet: Sheet, traits: dict[str, Any]) -> Callab
     if isinstance(layer, Labels):
         index = sheet.index[len(sheet.index) - max(layer.ndim - sheet.ndim, 0) :]
         image, labels = sheet.image(), Sheet(layer, index).image()
-        return lambda: correspond([image], [check_labels(image, labels.array)])[0]
+
+        def outlines() -> Template:
+            traced = correspond([image], [check_labels(image, labels.array)])[0]
+            return edits.set_nodes(traced, traced.names, **traits)
+
+        return outlines
     if layer.ndim < sheet.ndim:
         raise ValueError(f"{layer.name} is {layer.ndim}D, but {sheet.name} is {sheet.ndim}D")
     if "template" in layer.metadata:

@@ -16,7 +16,7 @@ from .sheet import Sheet
 
 VERDICTS = {
     "settled": "Settled.",
-    "needs longer": "Needs longer: the chain has not settled yet.",
+    "needs longer": "Needs longer to settle.",
     "mirrored": "Mirrored: it lies here as a mirror image of the examples.",
     "not found": "Not found: nothing here fits well. Drag a point to its place to help.",
 }

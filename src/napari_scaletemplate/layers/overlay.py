@@ -1,5 +1,6 @@
 """A template drawn over an image: its nodes as Points, and what joins them as Vectors."""
 
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Points, Vectors
 from napari.utils.colormaps import label_colormap
+from skimage.color import hsv2rgb, rgb2hsv
 
 from ..geometry.mesh import edges_of
 from ..template.outlines import outline_cells
@@ -21,11 +23,15 @@ CURVE_COLOUR = (0.1, 0.8, 0.4, 1.0)
 MOST_NAMES = 30
 
 
+@cache
+def _label_palette() -> Any:
+    return label_colormap(49)  # as a new Labels layer has
+
+
 def label_colours(labels: Any) -> np.ndarray:
-    """RGBA for some labels: a Labels layer's own hues, brightened to show as thin lines."""
-    colours = np.array(label_colormap().map(np.asarray(labels, np.int32)), float).reshape(-1, 4)
-    colours[:, :3] /= colours[:, :3].max(1, keepdims=True)
-    return colours
+    """RGBA for some labels: a Labels layer's own hues, made vivid enough for thin lines."""
+    hues = rgb2hsv(_label_palette().map(np.asarray(labels, np.int32))[:, :3])[:, :1]
+    return np.c_[hsv2rgb(np.c_[hues, np.full((len(hues), 2), 0.95)]), np.ones(len(hues))]
 
 
 def pen_width(image_layer: Layer, ndim: int) -> float:
@@ -59,13 +65,18 @@ def set_visible(visible: bool, *layers: Layer) -> None:
 
 
 def reveal(viewer: ViewerModel, image_layer: Layer, index: tuple[int, ...] = ()) -> None:
-    """Show an image at the `index` of its leading axes, hiding the images that cover it."""
+    """Show an image at the `index` of its leading axes, hiding the images that overlap it."""
     set_visible(True, image_layer)
     corner = image_layer.data_to_world([*index, *[0] * (image_layer.ndim - len(index))])
     for axis, position in enumerate(corner[: len(index)], viewer.dims.ndim - image_layer.ndim):
         viewer.dims.set_point(axis, position)
-    above = list(viewer.layers)[viewer.layers.index(image_layer) + 1 :]
-    set_visible(False, *(x for x in above if isinstance(x, Image) and overlap(x, image_layer)))
+    for other in viewer.layers:
+        # Layers that add up are the channels of one image.
+        apart = (
+            other is not image_layer and not other.blending == image_layer.blending == "additive"
+        )
+        if isinstance(other, Image) and apart and overlap(other, image_layer):
+            set_visible(False, other)
 
 
 def overlap(first: Layer, second: Layer) -> bool:
@@ -121,13 +132,14 @@ class Wires:
             name=name,
             vector_style="line",
             metadata={"derived": True},
-            edge_width=0.8 * pen_width(image_layer, ndim),
+            edge_width=pen_width(image_layer, ndim),
             opacity=1.0,
             blending="translucent_no_depth",
             **placement(image_layer, ndim),
         )
         self._points = np.empty((0, ndim))
         self.describe(Template())
+        self.layer.events.visible.connect(self._show_again)
         for event in ("point", "order", "ndisplay"):
             viewer.dims.events[event].connect(self._on_slice_changed)
 
@@ -175,6 +187,9 @@ class Wires:
 
     def show(self, points: np.ndarray) -> None:
         self._points = points
+        # napari does not slice a hidden layer, and then fails if its colours change.
+        if not self.layer.visible:
+            return
         vectors, colours = self.segments(points)
         assign(self.layer, vectors)
         if len(colours):
@@ -182,10 +197,13 @@ class Wires:
 
     def _on_slice_changed(self) -> None:
         if self._meshes and self.layer in self._viewer.layers:
-            self.show(self._points)
+            self._show_again()
+
+    def _show_again(self) -> None:
+        self.show(self._points)
 
 
-def update(layer: Layer, **values: np.ndarray) -> None:
+def update(layer: Layer, **values: Any) -> None:
     """Set those of a layer's arrays that differ, since each assignment redraws it."""
     for name, value in values.items():
         if not np.array_equal(getattr(layer, name), value):

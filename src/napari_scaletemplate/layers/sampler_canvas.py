@@ -151,6 +151,9 @@ class SamplerCanvas:
         self._raise()
         if name == "warped":  # It is another picture, on which the points do not belong.
             raise_layers(self._viewer, layer)
+        if name == "surface" and "labels" in self.results:  # They would fight for pixels.
+            self._viewer.dims.ndisplay = 3
+            set_visible(False, self.results["labels"])
         return layer
 
     def retire(self, keep_results: bool) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from napari.components import ViewerModel
@@ -20,10 +21,13 @@ Pair = tuple[Layer, Layer]
 
 @dataclass(frozen=True)
 class Source:
-    """A ready model, or `layers` to learn one from. `read` gives it, as the layers are then."""
+    """A ready model, or a way to `read` a lesson from the layers as they are then.
+
+    `key` is its layer, or the kind of layer of which it takes all.
+    """
 
     title: str = field(compare=False)
-    layers: tuple[Layer, ...]
+    key: Layer | type | None
     read: Callable[[], Model | Lesson] = field(compare=False)
     model: Model | None = field(default=None, compare=False)
 
@@ -37,25 +41,21 @@ def sources(viewer: ViewerModel) -> list[Source]:
         marks = (x for x in layers if isinstance(x, kind) and "template" not in x.metadata)
         pairs = [(image, x) for x in marks if (image := image_under(viewer, x)) is not None]
         if len({image for image, _ in pairs}) == len(pairs) > 1:
-            found.append(_marked(f"All {len(pairs)} {kind.__name__} layers", viewer, pairs, teach))
+            found.append(
+                Source(
+                    f"All {len(pairs)} {kind.__name__} layers", kind, partial(teach, viewer, pairs)
+                )
+            )
         singles += [
-            _marked(f"{x.name}, on {image.name}", viewer, [(image, x)], teach) for image, x in pairs
+            Source(f"{x.name}, on {image.name}", x, partial(teach, viewer, [(image, x)]))
+            for image, x in pairs
         ]
     return found + singles
 
 
-def _marked(
-    title: str,
-    viewer: ViewerModel,
-    pairs: list[Pair],
-    teach: Callable[[ViewerModel, list[Pair]], Lesson],
-) -> Source:
-    return Source(title, tuple(marks for _, marks in pairs), lambda: teach(viewer, pairs))
-
-
 def _held(viewer: ViewerModel, layer: Points) -> Source:
     if (model := layer.metadata.get("model")) is not None:
-        return Source(layer.name, (layer,), lambda: model, model)
+        return Source(layer.name, layer, lambda: model, model)
 
     def read() -> Lesson:
         if session := session_of(layer):
@@ -65,7 +65,7 @@ def _held(viewer: ViewerModel, layer: Points) -> Source:
             raise ValueError(f"open the image that {layer.name} was drawn on")
         return Lesson([Sheet(image, leading_index(image, viewer, template.ndim)).image()], template)
 
-    return Source(layer.name, (layer,), read)
+    return Source(layer.name, layer, read)
 
 
 def _sheets(image: Layer) -> list[Sheet]:

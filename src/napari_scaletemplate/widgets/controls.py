@@ -110,7 +110,7 @@ def fill(widget: QWidget, *parts: QWidget) -> None:
     column.setSpacing(4)
     for part in parts:
         column.addWidget(part)
-    column.addStretch()
+    column.addStretch(1)
     area = QScrollArea()
     area.setWidget(page)
     area.setWidgetResizable(True)

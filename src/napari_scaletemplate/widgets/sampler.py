@@ -115,10 +115,10 @@ class SamplerWidget(QWidget):
     def use(self, model: Model | Layer, title: str = "the given model") -> None:
         """Choose a model, or a layer to learn one from."""
         if isinstance(model, Model):
-            self._given = [Source(title, (), lambda: model, model)]
+            self._given = [Source(title, None, lambda: model, model)]
         self._list_sources()
-        wanted = () if isinstance(model, Model) else (unproxied(model),)
-        rows = [index for index, source in enumerate(self._sources) if source.layers == wanted]
+        wanted = None if isinstance(model, Model) else unproxied(model)
+        rows = [index for index, source in enumerate(self._sources) if source.key is wanted]
         if not rows:
             raise ValueError(f"there is nothing to learn from {model.name}")
         self.source.setCurrentIndex(rows[0])
@@ -198,7 +198,7 @@ class SamplerWidget(QWidget):
         dropped = [
             s
             for s in self._sources
-            if s not in known and s.layers and "template" in s.layers[0].metadata
+            if s not in known and isinstance(s.key, Layer) and "template" in s.key.metadata
         ]
         wanted = [
             *dropped,

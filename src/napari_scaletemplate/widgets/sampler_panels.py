@@ -156,7 +156,7 @@ class ModePanel:
             tip(note(), "This mode's share of the shape's variance") for _ in self.sliders
         ]
         for share in self._shares:
-            share.setFixedWidth(56)
+            share.setFixedWidth(64)
         self._rows = [row(*pair) for pair in zip(self._shares, self.sliders, strict=True)]
         self.section = folded(
             "Shape modes", "How the learned shape varies. Pause or stop first.", *self._rows
@@ -165,12 +165,15 @@ class ModePanel:
 
     def refresh(self) -> None:
         ready, model = self._session.state in ("paused", "stopped"), self._session.model
-        if ready and model is not None and model is not self._model:
+        if model is not self._model:
+            self._model = None
+            self.section.hide()
+        if ready and model is not None and self._model is None:
             self._model, shares = model, mode_shares(model)
             self.section.setVisible(bool(len(shares)))
             for mode, (line, label) in enumerate(zip(self._rows, self._shares, strict=True)):
                 line.setVisible(mode < len(shares))
-                label.setText(f"{mode + 1}: {shares[mode]:.0%}" if mode < len(shares) else "")
+                label.setText(f"{mode + 1}: {shares[mode]:.1%}" if mode < len(shares) else "")
         for control in self.sliders:
             control.setEnabled(ready)
             set_quietly(control, 0)

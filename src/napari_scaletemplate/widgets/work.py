@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from qtpy.QtCore import QSignalBlocker, QTimer, Signal
 from qtpy.QtGui import QHideEvent
-from qtpy.QtWidgets import QApplication, QComboBox, QProgressBar, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QComboBox, QProgressBar, QSizePolicy, QVBoxLayout, QWidget
 
 from ..layers.background import Progress, Result, Task
 from ..layers.frames import unproxied
@@ -38,6 +38,7 @@ class Job(QWidget):
         self.description, self.bar = note(), QProgressBar()
         self.cancel_button = button("Cancel", "Stop this work", self.cancel)
         self._parts = self.description, row(self.bar, self.cancel_button)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         for part in self._parts:
