@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.optimize import lsq_linear
 
 from ..priors.medial import BOUND, MedialPrior
 from .target import Target
@@ -12,6 +13,8 @@ from .target import Target
 # Each sweep's level, and how far it probes, in the prior's tolerances. Finer levels free the
 # coarser ones to move again, so the levels are visited twice.
 SWEEPS = ((0, 3.0), (0, 2.0), (1, 2.0), (1, 1.5), (2, 1.5), (0, 1.0), (1, 1.0), (2, 1.0))
+# A sweep is repeated, up to so many times, while it gains this much for each coefficient.
+REPEATS, WORTHWHILE = 4, 0.3
 LONGEST_MOVE = 3.0  # in probes
 # Regions notice a node's move along the boundary this much, beside one across it.
 SLIDING = 0.2
@@ -64,7 +67,7 @@ class Landscape:
         moves, held = (m.reshape(len(block), -1) for m in (noticed, slopes[:, self.pinned]))
         known = max(self.target.stiffness, 1e-3) * prior.precision[np.ix_(block, block)]
         vectors = eigh(moves @ moves.T, known + held @ held.T / prior.tolerance**2)[1].T
-        furthest = np.abs(vectors @ moves).max(1) / prior.tolerance
+        furthest = np.abs(vectors @ slopes.reshape(len(block), -1)).max(1) / prior.tolerance
         lengths = np.minimum(probe / np.maximum(furthest, 1e-9), 1)
         probes = np.zeros((len(block), prior.size))
         probes[:, block] = vectors * lengths[:, None]
@@ -74,20 +77,35 @@ class Landscape:
         ahead, behind = costs[1:].reshape(2, -1)
         curvatures = np.maximum(ahead + behind - 2 * costs[0], lengths**2)
         step = np.clip((behind - ahead) / (2 * curvatures), -LONGEST_MOVE, LONGEST_MOVE) @ probes
-        steps = np.vstack([coefficients + np.outer([1, 0.5, 0.2], step), trials[costs.argmin()]])
-        steps = np.clip(steps, -BOUND, BOUND)
-        trials, costs = np.vstack([coefficients, steps]), np.r_[costs[0], self.evaluate(steps)[0]]
         axes = probes / np.sqrt(curvatures)[:, None]
+        goal = coefficients + step
+        goal[block] = _within_bounds(goal[block], axes[:, block])
+        steps = coefficients + np.outer([1, 0.5, 0.2], goal - coefficients)
+        steps = np.clip(np.vstack([steps, trials[costs.argmin()]]), -BOUND, BOUND)
+        trials, costs = np.vstack([coefficients, steps]), np.r_[costs[0], self.evaluate(steps)[0]]
         return Mode(trials[costs.argmin()], float(costs.min()), axes)
 
     def conditional_modes(self, coefficients: np.ndarray) -> np.ndarray:
         """Improve each region in turn, coarse to fine, against the whole posterior."""
-        regions = self.prior.regions
+        regions, cost = self.prior.regions, self.evaluate(coefficients[None])[0][0]
         for level, probe in SWEEPS:
-            for block in regions[min(level, len(regions) - 1)]:
-                coefficients = self.improve(coefficients, block, probe).coefficients
+            blocks = regions[min(level, len(regions) - 1)]
+            for _ in range(REPEATS):
+                before = cost
+                for block in blocks:
+                    coefficients, cost, _ = self.improve(coefficients, block, probe)
+                if before - cost < WORTHWHILE * sum(map(len, blocks)):
+                    break
         return coefficients
 
     def polish(self, coefficients: np.ndarray) -> Mode:
         """Move all regions together, as no conditional step can, and measure the mode's width."""
         return self.improve(coefficients, np.arange(self.prior.size), 1.0)
+
+
+def _within_bounds(goal: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """The allowed coefficients that cost least, near a minimum at `goal` with these `axes`."""
+    if np.abs(goal).max() <= BOUND:
+        return goal
+    whitening = np.linalg.inv(axes).T
+    return lsq_linear(whitening, whitening @ goal, (-BOUND, BOUND), method="bvls").x

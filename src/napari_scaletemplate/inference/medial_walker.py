@@ -9,6 +9,7 @@ from .target import Target, walker_for
 STEPS_PER_DRAW = 4
 TUNING_STEPS = 20
 WANTED_ACCEPTANCE = 0.35
+TAILS = 6.0  # degrees of freedom along each axis
 START_ERROR = 2.0  # in the prior's tolerances
 
 
@@ -16,11 +17,12 @@ START_ERROR = 2.0  # in the prior's tolerances
 class MedialWalker:
     """Metropolis-Hastings over all of a medial prior's coefficients at once.
 
-    Proposals preserve a Gaussian fitted at the mode, and the acceptance rule corrects for how
-    the target differs from it. The fit therefore decides only how fast the chains mix.
+    Proposals preserve Student distributions along the axes of the mode, and the acceptance rule
+    corrects for how the target differs from it. Its fit therefore decides only how fast the
+    chains mix. Its heavy tails keep them from sticking where the target is wider than it looked.
     """
 
-    # Each chain starts at its own draw from the Gaussian, so many short ones cover more ground.
+    # Each chain starts at its own draw near the mode, so many short ones cover more ground.
     chains = 16
 
     def __init__(
@@ -66,7 +68,7 @@ class MedialWalker:
         return np.clip(coefficients, -BOUND, BOUND)
 
     def _move_to(self, coefficients: np.ndarray) -> None:
-        """Fit the Gaussian near `coefficients`, and start each chain at a draw from it."""
+        """Measure the mode near `coefficients`, and scatter the chains over its width."""
         self._settings = self._current_settings()
         self._mode = self._landscape.polish(coefficients)
         self._best = self._landscape.evaluate(self._mode.coefficients[None])[1][0]
@@ -75,13 +77,18 @@ class MedialWalker:
         self._excess, self._nodes = self._evaluate(self._offsets)
 
     def _evaluate(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The cost beyond the Gaussian's own, and the nodes, at offsets along its axes."""
+        """The cost beyond the Student's own, and the nodes, at offsets along the mode's axes."""
         costs, nodes = self._landscape.evaluate(self._mode.coefficients + offsets @ self._mode.axes)
-        return costs - (offsets**2).sum(1) / 2, nodes
+        student = (TAILS + 1) / 2 * np.log1p(offsets**2 / TAILS).sum(1)
+        return costs - student, nodes
 
     def _step(self) -> float:
         """Propose one move to each chain, and return the share accepted."""
-        noise = self._rng.normal(size=self._offsets.shape)
+        # A Student is a Gaussian of uncertain variance; the noise has it, given the present state.
+        shape = self._offsets.shape
+        noise = self._rng.standard_t(TAILS + 1, shape) * np.sqrt(
+            (TAILS + self._offsets**2) / (TAILS + 1)
+        )
         offsets = np.cos(self._angle) * self._offsets + np.sin(self._angle) * noise
         excess, nodes = self._evaluate(offsets)
         taken = excess - self._excess < self._rng.exponential(size=self.chains)

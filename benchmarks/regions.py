@@ -1,0 +1,114 @@
+"""Compare the parts of method="pizer" on labelled images.
+
+    python benchmarks/regions.py DATA [SET ...] [-n 25] [--limit CASES] [--check]
+
+Each set is a folder of DATA with examples/, test/ and labels/, in which a label image has its
+image's name. Every row starts from the same pose search, and is scored by the mean Dice of its
+filled outlines. Only the mode is sought, so no samples are drawn.
+"""
+
+import argparse
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import napari_scaletemplate as st
+from napari_scaletemplate.evidence.correlation import learn_correlation
+from napari_scaletemplate.evidence.histograms import learn_histograms
+from napari_scaletemplate.evidence.profiles import learn_profiles
+from napari_scaletemplate.geometry.mesh import self_intersects
+from napari_scaletemplate.geometry.pyramid import Pyramid
+from napari_scaletemplate.geometry.view import View
+from napari_scaletemplate.inference.target import Target, walker_for
+from napari_scaletemplate.model.method import Recipe
+from napari_scaletemplate.priors.medial_learning import learn_medial
+from napari_scaletemplate.template.outlines import fill_outlines, outline_cells
+
+EVIDENCE = {
+    "histograms": learn_histograms,
+    "histograms, no sections": partial(learn_histograms, levels=2),
+    "profiles": learn_profiles,
+    "correlation": learn_correlation,
+}
+LEVELS = (1, 3)
+LEAST_DICE = {"chest": 0.93, "hippocampus": 0.80}
+DRAWS, LEAST_VALID = 400, 0.95
+
+
+def cases(folder, part):
+    for path in sorted((folder / part).iterdir()):
+        yield st.read_image(path), np.asarray(st.read_image(folder / "labels" / path.name))
+
+
+def dice(template, indices, truth):
+    found = fill_outlines(template, indices, truth.shape)
+    masks = [(found == value, truth == value) for value in np.unique(truth[truth > 0])]
+    return np.mean([2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in masks])
+
+
+def fit_every_part(images, labels):
+    """A model, and each prior and kind of evidence learned from the same aligned examples."""
+    seen = []
+
+    def learn(examples):
+        seen.append(examples)
+        return learn_medial(examples)
+
+    model = st.fit(images, labels=labels, method="pizer", prior=Recipe(learn, needs_outlines=True))
+    everything = range(len(images))
+    priors = {levels: learn_medial(seen[0], levels)(everything) for levels in LEVELS}
+    return model, priors, {name: learn(seen[0])(everything) for name, learn in EVIDENCE.items()}
+
+
+def score_image(model, priors, evidence, image, truth):
+    template, pyramid = model.template, Pyramid(image)
+    free = np.full(template.points.shape, np.nan)
+    placement = model.locator.search.find(pyramid, free, model.calibration.good_match)
+    view, start = View(pyramid, placement.pose), np.c_[placement.points, template.scales]
+    scores = {"start": dice(template, view.to_indices(placement.points), truth)}
+    for name, part in evidence.items():
+        for levels, prior in priors.items():
+            target = Target(view, prior, (), (part.bind(view),), free, np.zeros(len(free), bool))
+            nodes = walker_for(prior, target, start, np.random.default_rng(0)).settle()
+            scores[name, levels] = dice(template, view.to_indices(nodes[:, :-1]), truth)
+    return scores
+
+
+def share_valid(model):
+    """The share of the prior's draws in which no outline crosses itself."""
+    outlines = [outline_cells(model.template, outline) for outline in model.template.outlines]
+    shapes = model.prior.draw(DRAWS, np.random.default_rng(0))
+    return np.mean([not any(self_intersects(s, cells) for cells in outlines) for s in shapes])
+
+
+def report(folder, count, limit):
+    """Print one set's table, and return whether it meets its figures."""
+    images, labels = zip(*list(cases(folder, "examples"))[:count], strict=True)
+    model, priors, evidence = fit_every_part(images, labels)
+    rows = [score_image(model, priors, evidence, *c) for c in list(cases(folder, "test"))[:limit]]
+    mean = {key: np.mean([row[key] for row in rows]) for key in rows[0]}
+    valid = share_valid(model)
+    print(f"\n{folder.name}: {len(images)} examples, {len(rows)} test images")
+    print(f"{'start':26}{mean['start']:.3f}\n{'':26}one level  three levels")
+    for name in EVIDENCE:
+        print(f"{name:26}{mean[name, 1]:<11.3f}{mean[name, 3]:.3f}")
+    print(f"draws free of self-intersection: {valid:.1%} of {DRAWS}", flush=True)
+    return valid >= LEAST_VALID and mean["histograms", 3] >= LEAST_DICE.get(folder.name, 0)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("sets", nargs="*", default=list(LEAST_DICE))
+    parser.add_argument("-n", type=int, default=25, help="the number of examples")
+    parser.add_argument("--limit", type=int, help="score only this many test images")
+    parser.add_argument("--check", action="store_true", help="exit 1 if a figure is missed")
+    args = parser.parse_args()
+    met = [report(args.data / name, args.n, args.limit) for name in args.sets]
+    sys.exit(args.check and not all(met))
+
+
+if __name__ == "__main__":
+    main()
