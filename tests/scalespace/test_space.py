@@ -149,7 +149,7 @@ def test_zarr_to_zarr_with_a_short_last_chunk(tmp_path):
 
 
 def test_a_result_that_cannot_fit_is_refused_and_works_lazily():
-    space = ScaleSpace(np.broadcast_to(np.uint8(3), (100_000, 100_000)), np.geomspace(1, 8, 900))
+    space = ScaleSpace(np.broadcast_to(np.uint8(3), (30_000, 30_000)), np.geomspace(1, 8, 900))
     for name in ("medialness", "dilation"):
         with pytest.raises(ValueError, match=r"GB of memory.*\.lazy\(\)"):
             space.feature(name)

@@ -1,5 +1,6 @@
 """Scale spaces of lazy images: overlapping windows in, dask chunks out."""
 
+import itertools
 import math
 import uuid
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..compute import serial
 from ..geometry.image import Image
-from .window import Operator, Region, Window, slices
+from .window import Operator, Region, Window
 
 Stacker = Callable[[np.ndarray, Window, Region], np.ndarray]
 
@@ -50,11 +51,16 @@ def widened(region: Region, margins: Sequence[int], shape: Sequence[int]) -> lis
     ]
 
 
-def _spans(length: int, given: int, margin: int, ndim: int) -> list[range]:
-    """Equal chunks: the given ones, split if huge, and joined while their margins dwarf them."""
+def _side(given: int, margin: int, ndim: int) -> int:
+    """The given chunk side: split if huge, and multiplied while the margins would dwarf it."""
     side = given if given <= 2 * CHUNK_SIDE[ndim] else CHUNK_SIDE[ndim]
-    side *= math.ceil(1.5 * margin / side)
-    return [range(start, min(start + side, length)) for start in range(0, length, side)]
+    return side * math.ceil(1.5 * margin / side)
+
+
+def _cover(region: Region, sides: Sequence[int]) -> list[tuple[int, ...]]:
+    """The places, in the grid of chunks, of those that overlap `region`."""
+    spans = zip(region, sides, strict=True)
+    return list(itertools.product(*(range(r.start // n, math.ceil(r.stop / n)) for r, n in spans)))
 
 
 def lazy_stack(
@@ -63,47 +69,60 @@ def lazy_stack(
     """Apply `stacker` to every chunk and every group of sigmas ``(group, level, axis)``.
 
     Each call gives `layers` layers, so the result has shape ``(groups * layers, *image.shape)``.
+    Every task gathers its own margins. Dask's overlap would hold the widest for all scales, and
+    would merge a short last chunk into its neighbour, which Zarr cannot store.
     """
     import dask.array as da
+    from dask.highlevelgraph import HighLevelGraph
 
-    windows, ndim = lazy_channels(image), image.ndim
-    margins = operator.margins(groups.reshape(-1, ndim))
-    spans = [_spans(image.shape[a], windows.chunksize[a], margins[a], ndim) for a in range(ndim)]
-    # Dask's own overlap would merge a short last chunk into its neighbour, which Zarr cannot store.
-    for axis, length in enumerate(image.shape):
-        wide = widened(spans[axis], [margins[axis]] * len(spans[axis]), [length] * len(spans[axis]))
-        parts = [windows[(slice(None),) * axis + (part,)] for part in slices(wide)]
-        windows = da.concatenate([part.rechunk({axis: -1}) for part in parts], axis)
-    axes = "zyx"[-ndim:]
-    counts = {"s": len(groups)} | {name: len(s) for name, s in zip(axes, spans, strict=True)}
-    sizes = [(layers,) * len(groups), *(tuple(map(len, along)) for along in spans)]
-    return da.blockwise(
-        partial(_chunk, operator, stacker, groups, spans, margins, image.shape),
-        "s" + axes,
-        windows,
-        axes + "c",
-        *(item for name, count in counts.items() for item in (da.arange(count, chunks=1), name)),
-        name=f"scale-space-{uuid.uuid4().hex}",
-        adjust_chunks=dict(zip(counts, sizes, strict=True)),
-        align_arrays=False,
-        meta=np.empty((0,) * (ndim + 1), np.float32),
-    )
+    source, shape, ndim = lazy_channels(image), image.shape, image.ndim
+    widest = operator.margins(groups.reshape(-1, ndim))
+    sides = [_side(source.chunksize[axis], widest[axis], ndim) for axis in range(ndim)]
+    source = source.rechunk((*sides, -1))
+    name, tasks = f"scale-space-{uuid.uuid4().hex}", {}
+    for group, sigmas in enumerate(groups):
+        margins = operator.margins(sigmas), operator.margins(sigmas, source.dtype.kind == "f")
+        for place in np.ndindex(source.numblocks[:-1]):
+            region = _region(place, sides, shape)
+            narrow, wide = (widened(region, margin, shape) for margin in margins)
+            near = _cover(wide, sides)
+            work = partial(_chunk, partial(stacker, sigmas), region, narrow, wide, sides, near)
+            tasks[name, group, *place] = work, [(source.name, *other, 0) for other in near]
+    graph = HighLevelGraph.from_collections(name, tasks, [source])
+    return da.Array(graph, name, ((layers,) * len(groups), *source.chunks[:-1]), np.float32)
+
+
+def _region(place: Sequence[int], sides: Sequence[int], shape: Sequence[int]) -> list[range]:
+    return [
+        range(number * side, min((number + 1) * side, length))
+        for number, side, length in zip(place, sides, shape, strict=True)
+    ]
+
+
+def _gathered(region: Region, sides: Sequence[int], chunks: dict[Any, np.ndarray]) -> Window:
+    like = next(iter(chunks.values()))
+    channels = np.empty((*map(len, region), like.shape[-1]), like.dtype)
+    for place in _cover(region, sides):
+        shifts = [n * side - r.start for n, side, r in zip(place, sides, region, strict=True)]
+        target = channels[*(slice(max(a, 0), a + n) for a, n in zip(shifts, sides, strict=True))]
+        starts = zip(np.maximum(np.negative(shifts), 0), target.shape, strict=False)
+        target[:] = chunks[place][*(slice(start, start + length) for start, length in starts)]
+    return Window(channels, [span.start for span in region])
 
 
 def _chunk(
-    operator: Operator,
-    stacker: Stacker,
-    groups: np.ndarray,
-    spans: Sequence[Sequence[range]],
-    margins: Sequence[int],
-    shape: Sequence[int],
-    channels: list[np.ndarray],
-    group: np.ndarray,
-    *place: np.ndarray,
+    stacker: Callable[[Window, Region], np.ndarray],
+    region: Region,
+    narrow: Region,
+    wide: Region,
+    sides: Sequence[int],
+    places: Sequence[tuple[int, ...]],
+    chunks: Sequence[np.ndarray],
 ) -> np.ndarray:
-    sigmas = groups[group.item()]
-    region = [along[number.item()] for along, number in zip(spans, place, strict=True)]
-    held, needed = widened(region, margins, shape), widened(region, operator.margins(sigmas), shape)
-    crop = [range(n.start - h.start, n.stop - h.start) for n, h in zip(needed, held, strict=True)]
+    """Compute `region` from the pixels of `narrow`, or from those of `wide` if it has holes."""
+    held = dict(zip(places, chunks, strict=True))
+    window = _gathered(narrow, sides, held)
+    if window.missing is not None:
+        window = _gathered(wide, sides, held)
     with serial():
-        return stacker(sigmas, Window(channels[0][slices(crop)], [n.start for n in needed]), region)
+        return stacker(window, region)

@@ -1,7 +1,7 @@
 """An image at many scales."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -90,11 +90,11 @@ class ScaleSpace:
 
         `features.FEATURES` describes the features.
         """
-        return self._stack(self._operator(name))
+        return self._stack(self._operator, name)
 
     def derivative(self, orders: Sequence[int]) -> Any:
         """The stack of a derivative, of the given order along each axis, times sigma per order."""
-        return self._stack(self._gaussian(derivative_plan(orders, self.image.ndim)))
+        return self._stack(self._gaussian, derivative_plan(orders, self.image.ndim))
 
     def dilation(self, contrast: float | None = None) -> Any:
         """The stack of ``max over y of image(y) - contrast * |x - y|**2 / sigma**2``.
@@ -102,14 +102,14 @@ class ScaleSpace:
         `contrast` defaults to the image's range without its extreme half per cent at each end,
         but to no less than a 64th of its whole range. A lazy image is read once, to find these.
         """
-        return self._stack(self._morphological("dilation", contrast))
+        return self._stack(self._morphological, "dilation", contrast)
 
     def erosion(self, contrast: float | None = None) -> Any:
         """The stack of ``min over y of image(y) + contrast * |x - y|**2 / sigma**2``.
 
         `contrast` is as for `dilation`.
         """
-        return self._stack(self._morphological("erosion", contrast))
+        return self._stack(self._morphological, "erosion", contrast)
 
     def strongest(self, name: str, polarity: int = 0) -> tuple[Any, Any]:
         """The strongest response of a feature at each pixel, and the sigma at which it occurs.
@@ -132,15 +132,16 @@ class ScaleSpace:
         """A feature against scale at the pixel nearest to `point`, which is in array indices."""
         operator = self._operator(name)
         region = self.source.pixel_at(point)
-        window = self.source.window(region, operator.margins(self._pixel_sigmas))
+        window = self.source.window(region, operator.margins(self._pixel_sigmas, holes=True))
         return levels(operator, self._pixel_sigmas, window, region).ravel()
 
-    def _stack(self, operator: Operator) -> Any:
-        stacker = partial(levels, operator)
-        if self.source.is_lazy:
-            return lazy_stack(self.image, operator, stacker, self._pixel_sigmas[:, None], 1)
-        check_memory(self.image, len(self.sigmas))
-        return stacker(self._pixel_sigmas, *self.source.whole())
+    def _stack(self, make: Callable[..., Operator], *arguments: Any) -> Any:
+        """The memory check comes first, because making an operator may convert the image."""
+        if not self.source.is_lazy:
+            check_memory(self.image, len(self.sigmas))
+            return levels(make(*arguments), self._pixel_sigmas, *self.source.whole())
+        operator, groups = make(*arguments), self._pixel_sigmas[:, None]
+        return lazy_stack(self.image, operator, partial(levels, operator), groups, 1)
 
     def _operator(self, name: str) -> Operator:
         if name in MORPHOLOGY:
@@ -148,9 +149,7 @@ class ScaleSpace:
         return self._gaussian(feature_plan(name, self.image.ndim))
 
     def _gaussian(self, plan: Plan) -> Operator:
-        may_have_holes = np.dtype(self.image.array.dtype).kind == "f"
-        reach = REACH_WITH_HOLES if may_have_holes else REACH
-        return Operator(partial(gaussian_level, plan), reach)
+        return Operator(partial(gaussian_level, plan), REACH, REACH_WITH_HOLES)
 
     def _morphological(self, name: str, contrast: float | None) -> Operator:
         if contrast is not None and not 0 < contrast < math.inf:
@@ -159,4 +158,6 @@ class ScaleSpace:
         contrast = contrast or max(robust or whole, LEAST_CONTRAST * whole) or 1.0
         # Further away, the parabola has fallen by more than any two pixels differ.
         reach = math.sqrt(whole / contrast)
-        return Operator(partial(morphological_level, MORPHOLOGY[name], contrast, reach), reach)
+        return Operator(
+            partial(morphological_level, MORPHOLOGY[name], contrast, reach), reach, reach
+        )

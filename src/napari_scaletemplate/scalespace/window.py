@@ -69,15 +69,17 @@ class Operator(NamedTuple):
     """A way to compute one level.
 
     `filtering` takes a window, a sigma in pixels for each axis, a region and the array to fill.
-    A level depends on the pixels within `reach` sigmas.
+    A level depends on the pixels within `reach` sigmas, or `reach_with_holes` if some are missing.
     """
 
     filtering: Callable[[Window, Sequence[float], Region, np.ndarray], Filtering]
     reach: float
+    reach_with_holes: float
 
-    def margins(self, sigmas: np.ndarray) -> list[int]:
+    def margins(self, sigmas: np.ndarray, holes: bool = False) -> list[int]:
         """The pixels needed around a region along each axis, for `sigmas` ``(level, axis)``."""
-        return [int(self.reach * sigma) + 3 for sigma in sigmas.max(0)]
+        reach = self.reach_with_holes if holes else self.reach
+        return [int(reach * sigma) + 3 for sigma in sigmas.max(0)]
 
 
 def gaussian_level(
