@@ -11,6 +11,7 @@ from ..geometry.view import View
 from ..template.examples import Examples
 from ..template.outlines import label_dtype
 from .filling import OutlineLabeller
+from .pixels.labeller import learn_pixel_labeller
 from .segmentation import Segmentation
 
 MOST_LABELS = 64
@@ -71,4 +72,6 @@ def learn_labeller(
         Whether to learn from the examples' label images how to settle each pixel near the
         outlines. Otherwise the outlines are filled.
     """
+    if refine:
+        return learn_pixel_labeller(examples, held_out)
     return OutlineLabeller(examples.template)

@@ -1,0 +1,1 @@
+"""The learned labeller: a small network settles each pixel near the located outlines."""
