@@ -153,5 +153,5 @@ def _no_evidence(count: int) -> NodeTable:
 def _standard(table: NodeTable) -> NodeTable:
     """The table in exactly the types that its fields declare, so that one signature serves all."""
     types = np.float32, np.int64, float, float, float, float, float, float
-    fields = [np.require(field, kind, "CW") for field, kind in zip(table, types, strict=True)]
+    fields = [np.require(field, kind, ["C", "W"]) for field, kind in zip(table, types, strict=True)]
     return NodeTable._make(field if field.ndim else field.item() for field in fields)
