@@ -3,8 +3,8 @@
     python benchmarks/regions.py DATA [SET ...] [-n 25] [--limit CASES] [--check]
 
 Each set is a folder of DATA with examples/, test/ and labels/, in which a label image has its
-image's name. Every row starts from the same pose search, and is scored by the mean Dice of its
-filled outlines. Only the mode is sought, so no samples are drawn.
+image's name. The figure that is checked is the mean Dice of locate(image).labels(). For the table,
+every choice of parts starts from the same pose search, and its mode's outlines are filled.
 """
 
 import argparse
@@ -42,8 +42,7 @@ def cases(folder, part):
         yield st.read_image(path), np.asarray(st.read_image(folder / "labels" / path.name))
 
 
-def dice(template, indices, truth):
-    found = fill_outlines(template, indices, truth.shape)
+def dice(found, truth):
     masks = [(found == value, truth == value) for value in np.unique(truth[truth > 0])]
     return np.mean([2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in masks])
 
@@ -67,12 +66,19 @@ def score_image(model, priors, evidence, image, truth):
     free = np.full(template.points.shape, np.nan)
     placement = model.locator.search.find(pyramid, free, model.calibration.good_match)
     view, start = View(pyramid, placement.pose), np.c_[placement.points, template.scales]
-    scores = {"start": dice(template, view.to_indices(placement.points), truth)}
+
+    def filled(nodes):
+        return fill_outlines(template, view.to_indices(nodes[:, :-1]), truth.shape)
+
+    scores = {
+        "locate": dice(model.locate(image).labels(), truth),
+        "start": dice(filled(start), truth),
+    }
     for name, part in evidence.items():
         for levels, prior in priors.items():
             target = Target(view, prior, (), (part.bind(view),), free, np.zeros(len(free), bool))
             nodes = walker_for(prior, target, start, np.random.default_rng(0)).settle()
-            scores[name, levels] = dice(template, view.to_indices(nodes[:, :-1]), truth)
+            scores[name, levels] = dice(filled(nodes), truth)
     return scores
 
 
@@ -91,11 +97,12 @@ def report(folder, count, limit):
     mean = {key: np.mean([row[key] for row in rows]) for key in rows[0]}
     valid = share_valid(model)
     print(f"\n{folder.name}: {len(images)} examples, {len(rows)} test images")
+    print(f"{'locate':26}{mean['locate']:.3f}")
     print(f"{'start':26}{mean['start']:.3f}\n{'':26}one level  three levels")
     for name in EVIDENCE:
         print(f"{name:26}{mean[name, 1]:<11.3f}{mean[name, 3]:.3f}")
     print(f"draws free of self-intersection: {valid:.1%} of {DRAWS}", flush=True)
-    return valid >= LEAST_VALID and mean["histograms", 3] >= LEAST_DICE.get(folder.name, 0)
+    return valid >= LEAST_VALID and mean["locate"] >= LEAST_DICE.get(folder.name, 0)
 
 
 def main():

@@ -61,7 +61,7 @@ def test_settling_recovers_a_shape_of_the_prior(prior):
 
 def test_conditional_modes_stay_within_three_deviations(prior):
     landscape = Landscape(prior, target_for(prior, near(mean_shape(prior) + 100, 0.3)))
-    assert np.abs(landscape.conditional_modes(np.zeros(prior.size))).max() == BOUND
+    assert np.abs(landscape.conditional_modes(np.zeros((1, prior.size)))).max() == BOUND
 
 
 def test_the_chain_samples_a_skewed_target_that_its_gaussian_misses(prior):

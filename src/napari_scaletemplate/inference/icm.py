@@ -1,5 +1,6 @@
 """Iterated conditional modes over the coefficients of a medial prior."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ from .target import Target
 
 # Each sweep's level, and how far it probes, in the prior's tolerances. Finer levels free the
 # coarser ones to move again, so the levels are visited twice.
-SWEEPS = ((0, 3.0), (0, 2.0), (1, 2.0), (1, 1.5), (2, 1.5), (0, 1.0), (1, 1.0), (2, 1.0))
+COARSE_SWEEPS = ((0, 4.0), (0, 2.0), (1, 2.0))
+FINE_SWEEPS = ((1, 1.5), (2, 1.5), (0, 1.0), (1, 1.0), (2, 1.0))
 # A sweep is repeated, up to so many times, while it gains this much for each coefficient.
 REPEATS, WORTHWHILE = 4, 0.3
 LONGEST_MOVE = 3.0  # in probes
@@ -85,10 +87,19 @@ class Landscape:
         trials, costs = np.vstack([coefficients, steps]), np.r_[costs[0], self.evaluate(steps)[0]]
         return Mode(trials[costs.argmin()], float(costs.min()), axes)
 
-    def conditional_modes(self, coefficients: np.ndarray) -> np.ndarray:
-        """Improve each region in turn, coarse to fine, against the whole posterior."""
+    def conditional_modes(self, starts: np.ndarray) -> np.ndarray:
+        """Improve each region in turn, coarse to fine, against the whole posterior.
+
+        Of the ``(N, M)`` `starts`, only the best after the coarse sweeps goes on to the fine ones.
+        """
+        rivals = [self._swept(start, COARSE_SWEEPS) for start in starts]
+        return self._swept(min(rivals, key=lambda rival: rival[1])[0], FINE_SWEEPS)[0]
+
+    def _swept(
+        self, coefficients: np.ndarray, sweeps: Sequence[tuple[int, float]]
+    ) -> tuple[np.ndarray, float]:
         regions, cost = self.prior.regions, self.evaluate(coefficients[None])[0][0]
-        for level, probe in SWEEPS:
+        for level, probe in sweeps:
             blocks = regions[min(level, len(regions) - 1)]
             for _ in range(REPEATS):
                 before = cost
@@ -96,7 +107,7 @@ class Landscape:
                     coefficients, cost, _ = self.improve(coefficients, block, probe)
                 if before - cost < WORTHWHILE * sum(map(len, blocks)):
                     break
-        return coefficients
+        return coefficients, cost
 
     def polish(self, coefficients: np.ndarray) -> Mode:
         """Move all regions together, as no conditional step can, and measure the mode's width."""

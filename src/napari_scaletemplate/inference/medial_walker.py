@@ -35,7 +35,9 @@ class MedialWalker:
         self._accepted: list[float] = []
 
     def settle(self) -> np.ndarray:
-        self._move_to(self._landscape.conditional_modes(self._following_pins()))
+        # A start that is bent the wrong way can be harder to mend than one not bent at all.
+        bent = self._following_pins()
+        self._move_to(self._landscape.conditional_modes(np.array([bent, np.zeros_like(bent)])))
         for _ in range(TUNING_STEPS):
             surplus = self._step() - WANTED_ACCEPTANCE
             self._angle = min(self._angle * np.exp(0.5 * surplus), np.pi / 2)
