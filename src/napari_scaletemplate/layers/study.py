@@ -11,12 +11,13 @@ from ..geometry.image import Image
 from ..study.record import Record
 from ..study.study import Study
 from ..template.template import Template
-from .ellipses import ellipse_layer
+from .ellipses import REGION_COLOUR, ellipse_layer, region_axes
 from .frames import LayerData, placement
 from .overlay import MOST_NAMES, NODE_COLOUR, TemplateOverlay, look_at, pen_width, remove_layers
 from .readers import image_layers, upright
 
 PERSON_COLOUR, MISSING_COLOUR = "#3ddc84", "#ff3d6e"
+ELLIPSE_SEGMENTS = 32
 
 
 class Case(NamedTuple):
@@ -33,6 +34,17 @@ def read_case(study: Study, name: str, image: Image | None = None) -> Case:
     image = study.image(name) if image is None else image
     labels = None if study.model.labeller is None else study.labels(name)
     return Case(image, record, labels, image.checksum() != record.checksum)
+
+
+def _regions(points: np.ndarray, covariances: np.ndarray) -> LayerData:
+    """Each landmark's 90% region. Ellipses are line segments, which draw sooner than Shapes."""
+    if points.shape[1] == 3:
+        return ellipse_layer(points, covariances)
+    turns = np.linspace(0, 2 * np.pi, ELLIPSE_SEGMENTS + 1)
+    rings = points[:, None] + np.stack([np.cos(turns), np.sin(turns)], 1) @ region_axes(covariances)
+    segments = np.stack([rings[:, :-1], np.diff(rings, axis=1)], axis=2).reshape(-1, 2, 2)
+    style = {"edge_color": REGION_COLOUR, "vector_style": "line", "opacity": 1.0}
+    return segments, {"name": "90% regions", **style}, "vectors"
 
 
 class StudyCanvas:
@@ -62,6 +74,7 @@ class StudyCanvas:
             for data, settings, kind in image_layers(shown)
         ]
         self._regions: Layer | None = None
+        self._template = template
         self.labels: Labels | None = None
         if case.labels is not None:
             pixels = np.zeros(shown.shape, case.labels.dtype)
@@ -83,6 +96,30 @@ class StudyCanvas:
     def selection(self) -> list[int]:
         return sorted(self.points.selected_data)
 
+    def turn_to(self, case: Case, template: Template) -> bool:
+        """Show another image in these layers if it suits them; new ones are far slower to make."""
+        old, new = self.case.image, case.image
+        suits = (
+            template.names == self._names
+            and template.outlines == self._template.outlines
+            and all(layer in self._viewer.layers for layer in self.layers)
+            and np.array_equal(old.affine, new.affine)
+            and (old.unit, old.channel_axis) == (new.unit, new.channel_axis)
+            and old.channels_last().shape[-1] == new.channels_last().shape[-1]
+            and 0.7 < max(new.shape) / max(old.shape) < 1.4
+        )
+        if not suits:
+            return False
+        for layer, (data, _, _) in zip(self._images, image_layers(upright(new)), strict=True):
+            layer.data, layer.name = data, case.record.name
+            layer.reset_contrast_limits_range()
+            layer.reset_contrast_limits()
+        self.points.selected_data = set()
+        self.show(case)
+        self._viewer.reset_view()
+        self.select_next()
+        return True
+
     def show(self, case: Case) -> None:
         """Redraw the same image after its record or labels have changed."""
         if self.labels is not None and case.labels is not None:
@@ -95,17 +132,18 @@ class StudyCanvas:
         points, selected = record.points[:, self._axes], self.selection
         self._overlay.show(points)
         self.points.selected_data = set()
-        self.points.features = {"name": list(self._names), "spread": record.spread}
+        self.points.features = {"name": list(self._names)}
         colours = np.where(record.by_person, PERSON_COLOUR, NODE_COLOUR)
         self.points.face_color = np.where(record.missing, MISSING_COLOUR, colours)
         self.points.symbol = np.where(record.missing, "x", "disc")
         if len(points) <= MOST_NAMES:
-            regions = ellipse_layer(points, record.covariances[:, self._axes][:, :, self._axes])
+            regions = _regions(points, record.covariances[:, self._axes][:, :, self._axes])
             if self._regions is None:
                 self._regions = self._add(regions, below=self._overlay.layers[0])
             else:
                 self._regions.data = regions[0]
-        self._viewer.layers.selection.active = self.points
+        if self.labels is None or self._viewer.layers.selection.active is not self.labels:
+            self._viewer.layers.selection.active = self.points
         self.points.selected_data = set(selected)
 
     def select_next(self) -> None:
@@ -136,7 +174,7 @@ class StudyCanvas:
         data, settings, kind = layer_data
         image, layers = self._images[0], self._viewer.layers
         own = {"name": f"study {settings['name']}", "metadata": {"derived": True}}
-        pen = {"edge_width": 0.6 * pen_width(image, 2)} if kind == "shapes" else {}
+        pen = {"edge_width": 0.6 * pen_width(image, 2)} if kind == "vectors" else {}
         layer = Layer.create(data, placement(image) | settings | own | pen, kind)
         layers.insert(len(layers) if below is None else layers.index(below), layer)
         return layer

@@ -11,6 +11,7 @@ from ..geometry.image import Image
 from ..io.images import labels_name, read_image, write_labels
 from ..model.model import Model
 from ..model.posterior import Posterior
+from ..model.presets import METHODS, preset
 from .folder import stamp
 from .record import Record, Size
 
@@ -35,7 +36,8 @@ class Outcome(NamedTuple):
 def locate_record(model: Model, name: str, image: Image, marks: Marks) -> Result:
     """Locate the landmarks that a person's `marks` leave open."""
     posterior = _posterior(model, image, marks)
-    labels, sizes = None, ()
+    labels: bytes | None = None
+    sizes: tuple[Size, ...] = ()
     if model.labeller is not None:
         labels, sizes = labels_file(posterior.labels(), posterior.image, name), _sizes(posterior)
     record = Record(
@@ -59,9 +61,9 @@ def locate_record(model: Model, name: str, image: Image, marks: Marks) -> Result
 
 
 def _posterior(model: Model, image: Image, marks: Marks) -> Posterior:
-    pinned = {row: point for row, point in marks.items() if point is not None}
+    pinned: dict[int | str, np.ndarray] = {k: p for k, p in marks.items() if p is not None}
     chain = model.chain(image, pinned=pinned)
-    for row in sorted(marks.keys() - pinned.keys()):
+    for row in (row for row in marks if row not in pinned):
         chain.hide(row)
     return chain.posterior()
 
@@ -88,6 +90,12 @@ class Locator:
     model: Model
     root: Path
     examples: tuple[Record, ...]
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """In a fresh worker, the presets have yet to register the moves that the model needs."""
+        for method in METHODS:
+            preset(method)
+        vars(self).update(state)
 
     def __call__(self, name: str) -> Outcome:
         seen = stamp(self.root / name)  # Before reading, so that a change meanwhile is noticed.

@@ -56,8 +56,8 @@ def overlays(image: Image, record: Record, template: Template) -> list[Overlay]:
         near = (np.abs(np.delete(record.points - centre, axes, axis=1)) <= NEAR_SLICES).all(1)
         columns = regions.swapaxes(1, 2).reshape(-1, 4).round(2).tolist()
         marks = [
-            Mark(name, *spots[k].tolist(), columns[k], record.visible[k] < LEAST_VISIBLE, near[k])
-            for k, name in enumerate(template.names)
+            Mark(name, x, y, columns[k], record.visible[k] < LEAST_VISIBLE, near[k])
+            for k, (name, (x, y)) in enumerate(zip(template.names, spots.tolist(), strict=True))
         ]
         outlines = [
             spots[template.indices(outline.nodes)].tolist()

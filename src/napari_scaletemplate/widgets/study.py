@@ -7,6 +7,7 @@ from pathlib import Path
 
 from magicgui.widgets import FileEdit
 from napari.components import ViewerModel
+from napari.layers import Points
 from napari.utils.notifications import show_info
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication, QFileDialog, QWidget
@@ -67,6 +68,8 @@ class StudyWidget(QWidget):
         self.job.busy_changed.connect(self._on_busy_changed)
         self.job.closed.connect(self._tables.flush)
         self._on_busy_changed(False)
+        # napari loads its units and pandas for its first layer: do that while a folder is chosen.
+        QTimer.singleShot(0, Points)
 
     def open(self, folder: PathLike) -> None:
         """Open a study. Any other folder is taken as images, with its study beside it."""

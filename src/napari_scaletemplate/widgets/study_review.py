@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from napari.components import ViewerModel
+from napari.layers import Labels
 from qtpy.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from qtpy.QtWidgets import QListWidget, QVBoxLayout, QWidget
 
@@ -197,21 +199,26 @@ class ReviewPanel(QWidget):
             self._clear()
             self.status.setText(name and (self._entries[name].error or "Not located yet."))
             return
-        self.job.start("Opening", lambda _: read_case(review.study, name), self._show)
+        self.job.start(
+            "Opening", lambda _: read_case(review.study, name), partial(self._show, review)
+        )
 
-    def _show(self, case: Case) -> None:
-        assert self.review is not None
-        self._clear()
-        template = self.review.study.model.template
-        self.canvas = canvas = StudyCanvas(self._viewer, template, case, notifying()(self.mark))
-        for key, act in self._keys.items():
-            press = notifying()(lambda _, act=act: act() and None)
-            for layer in canvas.layers:
-                if layer is not canvas.labels:  # Its own keys are for painting.
-                    layer.bind_key(key, press, overwrite=True)
-        if canvas.labels is not None:
-            canvas.labels.events.paint.connect(lambda: self._painted.start())
+    def _show(self, review: Review, case: Case) -> None:
+        template = review.study.model.template
+        self._save_painting()
+        if self.canvas is None or not self.canvas.turn_to(case, template):
+            self._clear()
+            self.canvas = StudyCanvas(self._viewer, template, case, notifying()(self.mark))
+            self._connect(self.canvas)
         self._describe(case.record)
+
+    def _connect(self, canvas: StudyCanvas) -> None:
+        for layer in canvas.layers:
+            if isinstance(layer, Labels):  # Its own keys are for painting.
+                layer.events.paint.connect(lambda: self._painted.start())
+                continue
+            for key, act in self._keys.items():
+                layer.bind_key(key, notifying()(lambda _, act=act: act()), overwrite=True)
 
     def _clear(self) -> None:
         with notifying():
@@ -257,7 +264,7 @@ class ReviewPanel(QWidget):
 def _condition(entry: Entry) -> str:
     if entry.found is None:
         return "failed" if entry.error else "to locate"
-    return "to review" if entry.state == "unreviewed" else entry.state
+    return {"unreviewed": "to review", "example": "learned from"}.get(entry.state, entry.state)
 
 
 def _caption(entry: Entry) -> str:
