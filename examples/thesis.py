@@ -7,6 +7,7 @@ start from image moments, and one power for all nodes, with no discount and no o
 """
 
 import argparse
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from napari_scaletemplate.template.outlines import fill_outlines
 
 POTENTIALS = {"v2": "V2", "v1-gamma": "V1 + inverse gamma"}
 POWERS = (1, 5, 10)
+STIFFNESS = 4.0
 MOVES = ("wilson", "shift", "swell", "zoom", "turn")
 
 
@@ -81,7 +83,7 @@ def dice(template: st.Template, points: np.ndarray, mask: np.ndarray) -> float:
 def ventricles(draws: int, slices: int) -> Figure:
     """The ventricles under two priors and three powers (Figures 6.6 to 6.14)."""
     sample = st.samples.ventricles()
-    template, images = sample.template, sample.neighbours[:slices]
+    template, images = replace(sample.template, pairs=()), sample.neighbours[:slices]
     figure = Figure((8, 6.2), layout="constrained")
     grid = figure.subplots(len(POTENTIALS), len(POWERS))
     unfitted = [
@@ -98,7 +100,7 @@ def ventricles(draws: int, slices: int) -> Figure:
         model = st.fit(
             [sample.image],
             template=template,
-            prior=graph_prior(name, measure="lebesgue"),
+            prior=graph_prior(name, STIFFNESS, measure="lebesgue"),
             evidence=invariants(power, discount=False, occlusion=0),
         )
         runs = [sample_posterior(model, sample.image, image, draws) for image in images]
