@@ -7,7 +7,7 @@ a new `ScaleSpace`. Each peer is used the quickest way known: every level is blu
 before and differenced, and the formula is applied in NumPy. A peer's own function for a feature is
 timed as well. Times are the best of several runs after a warm-up.
 
-`difference` is the relative RMS difference from the fastest peer at the coarsest scale, away from
+`difference` is the relative median difference from the fastest peer at the coarsest scale, away from
 the border. It shows that both did the same job; most of it is the peer's finite differences.
 """
 
@@ -256,11 +256,9 @@ def seconds(method, image, sigmas, to_beat=math.inf):
 
 
 def difference(ours, theirs, margin):
-    """Curvatures are unbounded where the slope vanishes, so the largest twentieth is left out."""
+    """Medians, because curvatures are unbounded and eigenvalue medialness jumps."""
     inner = (slice(margin, -margin),) * ours.ndim
-    ours, theirs = ours[inner], theirs[inner]
-    usual = np.abs(theirs) <= np.percentile(np.abs(theirs), 95)
-    return np.linalg.norm((ours - theirs)[usual]) / np.linalg.norm(theirs[usual])
+    return np.median(np.abs(ours - theirs)[inner]) / np.median(np.abs(theirs[inner]))
 
 
 def blobs_image(shape):

@@ -145,7 +145,7 @@ def _results(zooms: list[_Zoom], request: Request, progress: Progress) -> list[A
 def _display(stack: Any, request: Request) -> dict[str, Any]:
     """A colormap, and contrast limits that serve every scale."""
     middle = [length // 2 for length in stack.shape[1 : -request.ndim]]
-    values = np.asarray(stack[:, *middle])
+    values: Any = np.asarray(stack[:, *middle])
     step = math.ceil((values.size / CONTRAST_SAMPLES) ** (1 / request.ndim))
     values = values[:, *[slice(None, None, step)] * request.ndim]
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])

@@ -173,7 +173,7 @@ def trace_core(
         ).any():
             return _grow(ridges, crest, Claims(), progress)
     raise ValueError(
-        f"no core of {space.image.name} passes near {np.round(seed, 1).tolist()} at scales from "
+        f"no core of {space.image.name} passes near {np.round(np.asarray(seed), 1).tolist()} at scales from "
         f"{space.sigmas.min():g} to {space.sigmas.max():g}"
     )
 

@@ -19,13 +19,15 @@ PLANAR_DERIVATIVES = ("value", "y", "x", "yy", "yx", "xx", "yyy", "yyx", "yxx", 
 DERIVATIVES = (*PLANAR_DERIVATIVES, "z", "zz", "zy", "zx", "zzz", "zzy", "zzx", "zyy", "zyx", "zxx")
 Jet = namedtuple("Jet", (*DERIVATIVES, "planar"))  # type: ignore[misc]
 
-ZERO, HALF, ONE, TWO, THREE, SIX = np.float32([0, 0.5, 1, 2, 3, 6])
+ZERO, HALF, ONE, TWO, THREE, SIX = np.array([0, 0.5, 1, 2, 3, 6], np.float32)
 TINY = np.finfo(np.float32).tiny
 # A slope counts as none when it is this small beside the bending, or beside rounding error.
-FLAT_SLOPE, ROUNDING = np.float32([1e-2, 2e-6])
+FLAT_SLOPE, ROUNDING = np.array([1e-2, 2e-6], np.float32)
 # cos(2/3 arccos(t)) on [0, 1], to float32's precision: the greatest root of a scaled cubic.
 _ROOT = np.polynomial.Chebyshev.interpolate(lambda t: np.cos(2 / 3 * np.arccos(t)), 7, (0, 1))
-C0, C1, C2, C3, C4, C5, C6, C7 = np.float32(_ROOT.convert(kind=np.polynomial.Polynomial).coef)
+C0, C1, C2, C3, C4, C5, C6, C7 = _ROOT.convert(kind=np.polynomial.Polynomial).coef.astype(
+    np.float32
+)
 
 inlined = register_jitable(forceinline=True, error_model="numpy", fastmath={"contract", "nsz"})
 
@@ -44,7 +46,7 @@ def compiled(formula: Callable[[Any], Any], planar: bool) -> Callable[..., None]
                     d[10, i], d[11, i], d[12, i], d[13, i], d[14, i],
                     d[15, i], d[16, i], d[17, i], d[18, i], d[19, i])
             # fmt: on
-            out[i] = formula(Jet(*flat, *deep, planar))
+            out[i] = formula(Jet(*flat, *deep, planar))  # type: ignore[call-arg]
 
     return apply
 

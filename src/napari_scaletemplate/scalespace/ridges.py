@@ -93,7 +93,8 @@ def _orders(ndim: int, order: int) -> tuple[np.ndarray, ...]:
 
 
 def _tensor(derivatives: np.ndarray, order: int) -> np.ndarray:
-    return derivatives[:, *_orders(derivatives.ndim - 1, order)]
+    index: tuple[slice | np.ndarray, ...] = (slice(None), *_orders(derivatives.ndim - 1, order))
+    return derivatives[index]
 
 
 def _laplacian(derivatives: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def _peel(mask: np.ndarray, order: np.ndarray, offsets: np.ndarray, keep_ends: b
             if mask[voxel]:
                 near = 0
                 for bit in range(27):
-                    near |= np.int64(mask[voxel + offsets[bit]]) << bit
+                    near |= int(mask[voxel + offsets[bit]]) << bit
                 near &= _AROUND
                 if keep_ends and near & (near - 1) == 0:
                     continue
