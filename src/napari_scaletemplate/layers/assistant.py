@@ -113,6 +113,8 @@ class Assistant:
             if session.draft != draft:
                 return
             self.hide_prior()
+            session.show()
+            nodes = session.viewer.layers.selection.active
             self.preview = Points(
                 draws[..., :-1].reshape(-1, template.ndim),
                 name="prior draws",
@@ -125,7 +127,7 @@ class Assistant:
                 **placement(sheet.layer, template.ndim),
             )
             session.viewer.add_layer(self.preview)
-            session.show()
+            session.viewer.layers.selection.active = nodes
 
         session.runner(
             "Drawing from the prior", lambda _: draw_prior(template, count, affine=affine), done

@@ -299,6 +299,11 @@ class EditorSession:
                 self.show()
             else:
                 self._canvas().redraw()
+        elif self.canvas and on_show:  # Its image has gone, but the template can still be edited.
+            if self.template.nodes and self.template.ndim != self.canvas.ndim:
+                self.canvas.remove()
+            else:
+                self.canvas.redraw()
         self._announce()
 
     def _announce(self) -> None:

@@ -146,7 +146,7 @@ class TemplateCanvas:
         update(
             nodes,
             border_color=colours,
-            face_color=colours * np.float32([1, 1, 1, 0.15]),
+            face_color=colours * np.array([1, 1, 1, 0.15], np.float32),
             size=sizes,
             border_width=np.clip(0.7 * self._pen / sizes, 0.01, 0.4),
             symbol=np.where(np.isnan(marked[:, 0]), "x", "disc").astype(object),
@@ -253,7 +253,8 @@ class TemplateCanvas:
                 self._read_strokes(list(shapes.data))
 
     def _read_strokes(self, drawn: list[np.ndarray]) -> None:
-        session, strokes, moves = self._session, sketch.strokes(self._drawn), {}
+        session, strokes = self._session, sketch.strokes(self._drawn)
+        moves: dict[str, np.ndarray] = {}
         for index, (stroke, vertices) in enumerate(zip(strokes, drawn, strict=False)):
             if len(vertices) != len(stroke.nodes):
                 if session.draft.proposal is not None:

@@ -67,4 +67,4 @@ def read_unsaved(path: Path, viewer: ViewerModel) -> tuple[Draft, Sheet | None, 
         draft = Draft(decode(data["template"], {}), examples, proposal)
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path}: the unsaved work is damaged ({error})") from error
-    return draft, first and first.sheet, absent
+    return draft, first.sheet if first else None, absent

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from ..model.model import Model
 from ..model.posterior import Posterior
-from .background import Runner, run_now
-from .frames import leading_index, unproxied
+from .background import Progress, Runner, run_now
+from .frames import LayerData, leading_index, unproxied
 from .modes import walk_mode
 from .outcome import Outcome, boundary_layer, frames_of, tracks_layer, warped_layer
 from .regions import mismatch_layer
@@ -58,6 +58,7 @@ class SamplerSession:
         self.outcome: Outcome | None = None
         self._stream: Stream | None = None
         self._begun = False
+        self._placed: list[LayerData] = []
         self.viewer.layers.events.removed.connect(self._on_layer_removed)
 
     @property
@@ -110,7 +111,8 @@ class SamplerSession:
     def resume(self) -> None:
         """Carry on after `pause`, or begin again after `stop`."""
         if self._stream is not None:
-            self._stream.paused, self._stream.outcome, self.outcome = False, None, None
+            self._stream.outcome = self.outcome = None
+            self._stream.ask(self.steering, paused=False)
             self._set_state("running" if self._begun else "starting")
         elif self.model is not None and self.sheet is not None:
             self.start(self.model, self.sheet.layer, self.seed)
@@ -164,7 +166,7 @@ class SamplerSession:
             sheet.layer, self.viewer, sheet.ndim
         ):
             return self.start(self.model, sheet.layer, self.seed)
-        if (latest := stream.take()) is not None and not stream.paused:
+        if not stream.paused and (latest := stream.take()) is not None:
             draw, steering = latest
             points, pins = draw.points.copy(), self.steering.pins
             # A draw from just before a pin must not pull that point back.
@@ -224,11 +226,11 @@ class SamplerSession:
         )
 
     def _add_result(
-        self, description: str, work: Callable[..., Any], ndim: int | None = None
+        self, description: str, work: Callable[[Progress], LayerData], ndim: int | None = None
     ) -> None:
         canvas = self._canvas(self.posterior.points)
 
-        def done(layer_data: Any) -> None:
+        def done(layer_data: LayerData) -> None:
             if canvas is self.canvas:
                 canvas.put(layer_data, ndim)
 
@@ -251,16 +253,18 @@ class SamplerSession:
             return
         self.steering, self.draws = steering, 0
         if self._stream is not None:
-            self._stream.steering = steering
+            self._stream.ask(steering, self._stream.paused)
         if self.canvas is not None and self._begun:
             self.canvas.show_steering(steering.pins, steering.hidden)
             self.resume()
+        else:
+            self.changed()
 
     def _rest(self, state: str) -> None:
         if self.state == "paused" and state == "stopping":
             self.cancel()
         elif self._stream is not None and self.busy:
-            self._stream.paused = True
+            self._stream.ask(self.steering, paused=True)
             self._set_state(state)
 
     def _canvas(self, points: np.ndarray) -> SamplerCanvas:
@@ -284,8 +288,14 @@ class SamplerSession:
         resting = self.state in ("pausing", "stopping")
         if outcome.complete != resting:
             return
-        self.outcome = outcome
-        self._canvas(outcome.posterior.points).show_outcome(outcome)
+        canvas = self._canvas(outcome.posterior.points)
+        for layer_data in outcome.layers:  # One for each poll, to keep the viewer responsive.
+            if not any(layer_data is placed for placed in self._placed):
+                self._placed.append(layer_data)
+                canvas.put(layer_data)
+                return
+        self.outcome, self._placed = outcome, []
+        canvas.show_outcome(outcome)
         stopping = self.state == "stopping"
         self._set_state("paused" if resting else self.state)
         if stopping:

@@ -26,7 +26,7 @@ from .sheet import Sheet
 if TYPE_CHECKING:
     from .sampler import SamplerSession
 
-CLOUD_POINTS = 1200
+CLOUD_POINTS = 800
 MOST_CLOUD_DRAWS = 40
 # From sure to doubtful. The middle colour is the median landmark's spread.
 DOUBT = Colormap(["#35c4ff", "#ffd23f", "#ff3d6e"], name="doubt")
@@ -128,15 +128,17 @@ class SamplerCanvas:
         columns = {"spread": outcome.spread, "visible": outcome.visible}
         self.points.features = {"name": list(self.template.names), **columns}
         self.show(outcome.posterior.points)
-        for layer_data in outcome.layers:
-            self.put(layer_data)
         self._set_running(False)
 
     def put(self, layer_data: LayerData, ndim: int | None = None) -> Layer:
         """Show a result, in place of the last one of its name. `ndim` counts a time axis too."""
         data, settings, kind = layer_data
         name, old = settings["name"], self.results.get(settings["name"])
-        if old in self._viewer.layers and (kind == "labels" or name.endswith("regions")):
+        if (
+            old is not None
+            and old in self._viewer.layers
+            and (kind == "labels" or name.endswith("regions"))
+        ):
             old.data = data
             set_visible(True, old)
             return old

@@ -1,11 +1,12 @@
 """A chain on a thread of its own, steered and watched from another.
 
-Each side only overwrites slots that the other reads, so nothing queues up: a slow display
-skips no work and a quick drag costs one pin.
+Nothing queues up: the chain waits for a slow display, and steering overwrites a slot, so that a
+quick drag costs one pin.
 """
 
 import threading
 import time
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -17,8 +18,9 @@ from ..model.model import Model
 from .background import Progress, Task
 from .outcome import Outcome, summarise
 
+DRAWS_AHEAD = 4
 VERDICT_EVERY = 150  # draws
-SPARE_SECONDS = 0.005
+SPARE_SECONDS = 0.002
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,10 @@ class Steering:
 
 
 class Stream:
-    """Draws from ``model.chain(image)`` as fast as they are taken, and no faster.
+    """Draws from ``model.chain(image)``, staying just ahead of those who take them.
 
     Attributes
     ----------
-    steering, paused
-        Set these at any time, and then call `take`.
     outcome
         The latest summary, with the steering that it answers. Pausing brings a complete one.
     """
@@ -45,38 +45,48 @@ class Stream:
     def __init__(self, model: Model, image: Image, seed: int, steering: Steering) -> None:
         self.steering, self.paused = steering, False
         self.outcome: tuple[Outcome, Steering] | None = None
-        self._latest: tuple[Draw, Steering] | None = None
+        self._ready: deque[tuple[Draw, Steering]] = deque()
+        self._taken: Steering | None = None
         self._wanted = threading.Event()
         self.task = Task(lambda progress: self._run(model.chain(image, seed=seed), progress))
 
-    def take(self) -> tuple[Draw, Steering] | None:
-        """The newest draw and the steering that it obeyed, if one has come since the last call."""
-        latest = self._latest
-        if latest is not None:
-            self._latest = None
+    def ask(self, steering: Steering, paused: bool) -> None:
+        self.steering, self.paused = steering, paused
         self._wanted.set()
-        return latest
+
+    def take(self) -> tuple[Draw, Steering] | None:
+        """The next draw and the steering that it obeyed, if there is one.
+
+        Of the draws for an outdated steering only the first is given, so that the other points
+        follow a drag that never holds still.
+        """
+        self._wanted.set()
+        while self._ready:
+            draw, steering = self._ready.popleft()
+            if steering == self.steering or steering != self._taken:
+                self._taken = steering
+                return draw, steering
+        return None
 
     def _run(self, chain: Chain, progress: Progress) -> None:
-        applied, count, due, complete = Steering(), 0, LEAST_DRAWS, False
+        applied, count, due = Steering(), 0, LEAST_DRAWS
         while True:
             progress(0, 0)
             self._wanted.clear()
             if (steering := self.steering) != applied:
                 _steer(chain, applied, steering)
-                applied, count, due, complete = steering, 0, LEAST_DRAWS, False
-            if self.paused:
-                if not complete:
-                    self.outcome, complete = (summarise(chain.posterior(), True), applied), True
-            elif self._latest is None or count == 0:
-                self._latest, complete = (next(chain), applied), False
+                applied, count, due, self.outcome = steering, 0, LEAST_DRAWS, None
+            summary = self.outcome
+            if self.paused and not (summary and summary[0].complete):
+                self.outcome = summarise(chain.posterior(), True), applied
+            elif not self.paused and (len(self._ready) < DRAWS_AHEAD or count == 0):
+                self._ready.append((next(chain), applied))
                 count += 1 + _draw_briefly(chain, LEAST_DRAWS - count)
                 if count >= due:
-                    self.outcome, due = (
-                        (summarise(chain.posterior(), False), applied),
-                        count + VERDICT_EVERY,
-                    )
-            self._wanted.wait(0.2)
+                    self.outcome = summarise(chain.posterior(), False), applied
+                    due = count + VERDICT_EVERY
+            else:
+                self._wanted.wait(0.2)
 
 
 def _draw_briefly(chain: Chain, most: int) -> int:

@@ -1,7 +1,7 @@
 """Small controls that every widget uses. Each takes a tooltip, and shows text as plain text."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QIcon
@@ -12,6 +12,7 @@ from qtpy.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
+    QLayout,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -24,7 +25,7 @@ from ..layers.notices import notify as notify
 from ..layers.notices import notifying
 
 Control = TypeVar("Control", bound=QWidget)
-Row = QWidget | tuple[str, QWidget]
+Row: TypeAlias = QWidget | tuple[str, QWidget]
 
 
 def tip(control: Control, tooltip: str) -> Control:
@@ -64,27 +65,29 @@ def choice(entries: list[str], tooltip: str) -> QComboBox:
     return box
 
 
-def row(*controls: QWidget) -> QWidget:
-    """Controls side by side."""
-    holder = QWidget()
-    layout = QHBoxLayout(holder)
+def _holding(layout: QLayout) -> QWidget:
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(4)
+    holder = QWidget()
+    holder.setLayout(layout)
+    return holder
+
+
+def row(*controls: QWidget) -> QWidget:
+    """Controls side by side."""
+    layout = QHBoxLayout()
     for control in controls:
         layout.addWidget(control)
-    return holder
+    return _holding(layout)
 
 
 def form(*rows: Row) -> QWidget:
     """Controls one above another, each alone or as ``(label, control)``."""
-    holder = QWidget()
-    layout = QFormLayout(holder)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
+    layout = QFormLayout()
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
     for entry in rows:
         layout.addRow(*(entry if isinstance(entry, tuple) else (entry,)))
-    return holder
+    return _holding(layout)
 
 
 def folded(title: str, tooltip: str, *rows: Row) -> QCollapsible:

@@ -22,6 +22,7 @@ from .sampler_panels import ModePanel, ResultPanel, SteeringPanel, set_quietly, 
 from .trace_plot import TracePlot
 from .work import TICK_MS, Job, LayerChooser
 
+EAGER_MS = 5
 WAITING = {"starting": "Searching…", "pausing": "Summing up…", "stopping": "Summing up…"}
 
 
@@ -44,6 +45,11 @@ def open_sampler(
     if start:
         widget.start()
     return widget
+
+
+def _abandon(session: SamplerSession) -> None:
+    session.changed.disconnect()
+    session.cancel()
 
 
 class SamplerWidget(QWidget):
@@ -108,7 +114,7 @@ class SamplerWidget(QWidget):
         viewer.layers.events.inserted.connect(self._on_layer_inserted)
         self.job.busy_changed.connect(self._refresh)
         self.job.closed.connect(session.cancel)
-        self.destroyed.connect(lambda: (session.changed.disconnect(), session.cancel()))
+        self.destroyed.connect(lambda: _abandon(session))
         session.changed.connect(self._refresh)
         self._list_sources()
 
@@ -120,7 +126,7 @@ class SamplerWidget(QWidget):
         wanted = None if isinstance(model, Model) else unproxied(model)
         rows = [index for index, source in enumerate(self._sources) if source.key is wanted]
         if not rows:
-            raise ValueError(f"there is nothing to learn from {model.name}")
+            raise ValueError(f"there is nothing to learn from {unproxied(model).name}")
         self.source.setCurrentIndex(rows[0])
         self._on_choice_changed()
 
@@ -173,12 +179,17 @@ class SamplerWidget(QWidget):
         self._refresh()
 
     def _poll(self) -> None:
+        drawn = self.session.draws
         try:
             self.session.poll()
         except Exception as error:
             self.session.cancel()
             notify(error)
-        self.plot.update()
+        if self.session.draws != drawn:
+            self.plot.update()
+        # The first draw after Start or a pin should not have to wait for a tick.
+        if (interval := TICK_MS if self.session.draws else EAGER_MS) != self._timer.interval():
+            self._timer.setInterval(interval)
 
     def _on_layer_inserted(self, event: Any) -> None:
         """An image that has just been opened is the one to search, unless a run is under way."""

@@ -33,7 +33,7 @@ class Job(QWidget):
         # The running task and what to do with its result. A list, so that it outlives the widget.
         self._running: list[tuple[Task[Any], Callable[[Any], object]]] = []
         running = self._running
-        self.destroyed.connect(lambda: [task.cancel() for task, _ in running])
+        self.destroyed.connect(lambda: running[0][0].cancel() if running else None)
         self._shown = (0, 0)
         self.description, self.bar = note(), QProgressBar()
         self.cancel_button = button("Cancel", "Stop this work", self.cancel)
