@@ -89,13 +89,18 @@ def test_steering_reaches_the_chain(session, model_2d, phantoms_2d):
         session.pin("nose ring", (1, 2))
 
 
-def test_verdicts_name_a_mirror_image_and_an_empty_one(session, model_2d, phantoms_2d):
-    viewer, noise = session.viewer, np.random.default_rng(0).normal(size=(160, 160))
-    run(session, model_2d, viewer.add_image(phantoms_2d[5].image[:, ::-1], name="mirror"))
+def test_the_verdict_names_a_mirror_image(session, model_2d, phantoms_2d):
+    run(session, model_2d, session.viewer.add_image(phantoms_2d[5].image[:, ::-1]))
     assert session.outcome.verdict == "mirrored"
+
+
+def test_noise_is_not_found_and_earlier_results_are_kept(session, model_2d, phantoms_2d):
+    viewer, noise = session.viewer, np.random.default_rng(0).normal(size=(160, 160))
+    run(session, model_2d, viewer.add_image(phantoms_2d[5].image, name="fish"))
+    assert session.outcome.verdict == "settled"
     run(session, model_2d, viewer.add_image(noise))
     assert session.outcome.verdict == "not found"
-    assert not viewer.layers["mirror points"].visible
+    assert not viewer.layers["fish points"].visible
 
 
 def test_a_series_gives_tracks_and_a_warp(session, model_2d, phantoms_2d):
