@@ -7,8 +7,8 @@ a new `ScaleSpace`. Each peer is used the quickest way known: every level is blu
 before and differenced, and the formula is applied in NumPy. A peer's own function for a feature is
 timed as well. Times are the best of several runs after a warm-up.
 
-`difference` is the relative median difference from the fastest peer at the coarsest scale, away from
-the border. It shows that both did the same job; most of it is the peer's finite differences.
+`difference` is the relative median difference from the fastest peer at the coarsest scale, away
+from the border. It shows that both did the same job; most of it is the peer's finite differences.
 """
 
 import argparse

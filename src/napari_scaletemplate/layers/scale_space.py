@@ -113,13 +113,14 @@ def _halved(zoom: _Zoom, progress: Progress) -> _Zoom:
 def _computed(zoom: _Zoom, request: Request, progress: Progress) -> np.ndarray:
     """``(layer, *leading, *spatial)``, in steps between which it can be cancelled."""
     groups = [request.sigmas] if request.strongest else [(sigma,) for sigma in request.sigmas]
-    stack = np.empty((len(groups), 1 + request.strongest, *zoom.pixels.shape[:-1]), np.float32)
+    layers, frames = 1 + request.strongest, math.prod(zoom.leading)
+    stack = np.empty((len(groups), layers, frames, *zoom.shape), np.float32)
     for number, index in enumerate(np.ndindex(zoom.leading)):
         space = ScaleSpace(zoom.frame(index, np.asarray), request.sigmas)
         for done, sigmas in enumerate(groups):
-            progress(number * len(groups) + done, math.prod(zoom.leading) * len(groups))
-            stack[done, :, *index] = request.layers_of(space.with_sigmas(sigmas))
-    return stack.reshape(-1, *stack.shape[2:])
+            progress(number * len(groups) + done, frames * len(groups))
+            stack[done, :, number] = request.layers_of(space.with_sigmas(sigmas))
+    return stack.reshape(-1, *zoom.leading, *zoom.shape)
 
 
 def _deferred(zoom: _Zoom, request: Request, progress: Progress) -> Any:
@@ -145,9 +146,9 @@ def _results(zooms: list[_Zoom], request: Request, progress: Progress) -> list[A
 def _display(stack: Any, request: Request) -> dict[str, Any]:
     """A colormap, and contrast limits that serve every scale."""
     middle = [length // 2 for length in stack.shape[1 : -request.ndim]]
-    values: Any = np.asarray(stack[:, *middle])
+    values = np.asarray(stack[:, *middle])
     step = math.ceil((values.size / CONTRAST_SAMPLES) ** (1 / request.ndim))
-    values = values[:, *[slice(None, None, step)] * request.ndim]
+    values = values[(slice(None),) + (slice(None, None, step),) * request.ndim]
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     limit = float(np.percentile(sizes, CONTRAST_PERCENTILE)) if sizes.size else 1.0
     if FEATURES[request.name].signed:

@@ -173,8 +173,8 @@ def trace_core(
         ).any():
             return _grow(ridges, crest, Claims(), progress)
     raise ValueError(
-        f"no core of {space.image.name} passes near {np.round(np.asarray(seed), 1).tolist()} at scales from "
-        f"{space.sigmas.min():g} to {space.sigmas.max():g}"
+        f"no core of {space.image.name} passes near {np.round(np.asarray(seed), 1).tolist()} "
+        f"at scales from {space.sigmas.min():g} to {space.sigmas.max():g}"
     )
 
 
