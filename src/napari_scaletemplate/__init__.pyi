@@ -1,5 +1,8 @@
 from . import samples as samples
 from .geometry.image import Image as Image
+from .inference.draws import draw_prior as draw_prior
+from .inference.draws import standard_shapes as standard_shapes
+from .inference.stiffness import estimate_stiffness as estimate_stiffness
 from .io.annotations import read_annotations as read_annotations
 from .io.images import find_images as find_images
 from .io.images import read_image as read_image
@@ -15,6 +18,10 @@ from .model.fitting import fit as fit
 from .model.model import Model as Model
 from .model.model import load as load
 from .model.posterior import Posterior as Posterior
+from .model.registration import Registration as Registration
+from .model.wilson import graph_prior as graph_prior
+from .model.wilson import invariants as invariants
+from .priors.graph import GraphPrior as GraphPrior
 from .scalespace.space import ScaleSpace as ScaleSpace
 from .study.batch import locate_images as locate_images
 from .study.export import export_study as export_study
@@ -24,6 +31,9 @@ from .study.review import Review as Review
 from .study.study import Study as Study
 from .study.tables import write_tables as write_tables
 from .template import edits as edits
+from .template.connections import connect as connect
+from .template.suggestions import snap as snap
+from .template.suggestions import suggest as suggest
 from .template.template import Curve as Curve
 from .template.template import Edge as Edge
 from .template.template import Figure as Figure

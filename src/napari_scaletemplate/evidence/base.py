@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from ..compute import kernel
+from ..geometry.lattice import as_3d
 from ..geometry.view import View
 
 
@@ -26,6 +27,12 @@ class NodeTable(NamedTuple):
     log_scale_step: float
     floor: np.ndarray  # (K,) float64
     weight: np.ndarray  # (K,) float64
+
+
+def windows(values: np.ndarray, origins: np.ndarray, step: float) -> NodeTable:
+    """A table of plain scores, ``(K, 1, z, y, x)``, with a window for each node at `origins`."""
+    rows = np.arange(len(values))
+    return NodeTable(values, rows, as_3d(origins), step, 0.0, 1.0, 0.0 * rows, np.ones(len(rows)))
 
 
 @runtime_checkable

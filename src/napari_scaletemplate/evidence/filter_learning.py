@@ -1,4 +1,4 @@
-"""Learning filters: each node's mean patch, whitened by the statistics of all patches."""
+"""Learning filters: each node's mean patch, whitened by the statistics of the patches around."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,94 +11,108 @@ from ..compute import in_threads
 from ..geometry.pose import Pose, turn_by
 from ..geometry.view import View
 from ..template.examples import Example, Examples, Subsets
+from .channels import Channels
 from .filters import FilterEvidence, Octave, cells_around, unbending
 
-# By dimension: cell widths in frame units, coarsest first, and a patch's width in cells.
-CELLS = {2: (16.0, 8.0, 4.0, 2.0), 3: (4.0, 2.0, 1.0)}
-PATCH = {2: 9, 3: 5}
-TABLE = {2: (1.0, 14), 3: (1.0, 4)}
-POWER = 1.2
-VIEWS, JITTER, SHAPE_JITTER = 12, 0.05, 0.0
-BACKGROUND_PATCHES, BACKGROUND_SPREAD, RIDGE = 4000, 5.0, 0.7
+# By dimension, coarsest first: a cell's width in frame units, a patch's in cells, and whether
+# lines are among the channels.
+OCTAVES = {
+    2: ((16.0, 7, False), (8.0, 7, False), (4.0, 7, True), (2.0, 7, True), (1.0, 7, True)),
+    3: ((6.0, 3, False), (4.0, 5, False), (2.0, 5, False), (1.4, 5, False)),
+}
+TABLE = {2: (1.0, 12), 3: (1.0, 3)}  # step and reach
+# Few examples are seen again, turned and zoomed by about JITTER, to make up this many views.
+VIEWS, JITTER = 12, 0.06
+BACKGROUND_PATCHES = 4000
+# The ridge, as a share of the mean variance, grows by exp(TAPER) from a patch's centre to its side.
+RIDGE, TAPER = 0.45, 1.0
+CROWDING_CELLS, CROWDING_POWER = 1.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class OctaveSums:
-    """What one octave has seen. `patches` is ``(examples, K, features)``, less the background's mean;
-    `whitened` is the same through the inverse covariance.
+class OctaveLesson:
+    """What one octave has seen.
+
+    `patches` is ``(examples, K, features)``, less the `background` mean, and `whitened` is the same
+    through the inverse of the background's covariance plus `ridge`. Nodes whose patches overlap
+    repeat one another's evidence, so each has a `discount`.
     """
 
-    cell: float
+    channels: Channels
     shape: tuple[int, ...]
-    planes: int
     background: np.ndarray
     patches: np.ndarray
     whitened: np.ndarray
-    ridge: float
+    ridge: np.ndarray
+    discount: np.ndarray
 
     def octave(self, shares: np.ndarray) -> Octave:
         """Filters from the examples, each weighted per node by `shares`, ``(examples, K)``."""
         weights = np.einsum("ek,ekf->kf", shares, self.whitened)
         peak = np.einsum("kf,kf->k", weights, np.einsum("ek,ekf->kf", shares, self.patches))
-        deviation = np.sqrt(np.maximum(peak - self.ridge * (weights**2).sum(1), 1e-12))
+        deviation = np.sqrt(np.maximum(peak - weights**2 @ self.ridge, 1e-3 * peak + 1e-12))
+        deviation /= self.discount
         weights /= deviation[:, None]
-        bias = weights @ self.background
         filters = weights.reshape(-1, *self.shape)
-        return Octave(self.cell, filters, bias, peak / deviation, self.planes)
+        return Octave(self.channels, filters, weights @ self.background, peak / deviation)
 
 
 def learn_filters(examples: Examples) -> Subsets[FilterEvidence]:
-    ndim = examples.template.ndim
-    sums = in_threads(lambda cell: _sum_octave(examples, cell), CELLS[ndim][::-1])[::-1]
+    mean, ndim = examples.template.points, examples.template.ndim
+    planes = min(example.view.pyramid.planes for example in examples.items)
+    designs = [(Channels(cell, planes, lines), side) for cell, side, lines in OCTAVES[ndim]]
+    lessons = in_threads(lambda design: _study(examples, *design), designs[::-1])[::-1]
     placed = np.array([example.placed for example in examples.items])
-    mean = examples.template.points
 
     def fitted(chosen: Sequence[int]) -> FilterEvidence:
         # A node that none of the chosen placed falls back on its predicted positions.
         shares = np.zeros(placed.shape, np.float32)
         shares[list(chosen)] = placed[list(chosen)] + 1e-6
-        octaves = tuple(octave.octave(shares / shares.sum(0)) for octave in sums)
-        return FilterEvidence(octaves, mean, examples.radius, *TABLE[ndim], POWER)
+        octaves = tuple(lesson.octave(shares / shares.sum(0)) for lesson in lessons)
+        return FilterEvidence(octaves, mean, examples.radius, *TABLE[ndim])
 
     return fitted
 
 
-def _sum_octave(examples: Examples, cell: float) -> OctaveSums:
+def _study(examples: Examples, channels: Channels, side: int) -> OctaveLesson:
     rng = np.random.default_rng(0)
-    count, (nodes, ndim) = len(examples.items), examples.template.points.shape
-    planes = min(example.view.pyramid.planes for example in examples.items)
-    repeats, side = max(round(VIEWS / count), 1), PATCH[ndim]
+    mean, count = examples.template.points, len(examples.items)
+    repeats, reach = max(round(VIEWS / count), 1), side - len(mean[0]) // 3 * (side // 2)
+    each = -(-BACKGROUND_PATCHES // (count * repeats))
     patches, background = [], []
     for example in examples.items:
+        bend, centres = unbending(mean, example.points, examples.radius)
         seen = []
         for repeat in range(repeats):
             view, points = _jittered(example, JITTER * (repeat > 0), rng)
-            guess = example.points + rng.normal(
-                0, SHAPE_JITTER * examples.radius * (repeat > 0), points.shape
+            moved = centres + points - example.points
+            stack, places = cells_around(channels, view, bend, moved, side // 2 + reach)
+            corners = places - side // 2
+            seen.append(_interpolated_patches(stack, corners, side))
+            near = np.round(corners[rng.integers(len(mean), size=each)]).astype(int)
+            background.append(
+                _patches(stack, near + rng.integers(-reach, reach + 1, near.shape), side)
             )
-            bend, centres = unbending(examples.template.points, guess, examples.radius)
-            centres += points - guess
-            cells = cells_around(view, bend, centres, side // 2 + 3, cell, planes)
-            position = (centres - cells.origin) / cell - side // 2
-            seen.append(_interpolated_patches(cells.stack, position, side))
-            near = position[rng.integers(nodes, size=-(-BACKGROUND_PATCHES // (count * repeats)))]
-            near = near + rng.normal(0, BACKGROUND_SPREAD * side / 9, near.shape)
-            background.append(_patches(cells.stack, np.round(near).astype(int), side))
         patches.append(np.mean(seen, axis=0))
 
     others = np.concatenate(background)
     centre = others.mean(0)
     others -= centre
-    covariance = others.T @ others / len(others)
-    ridge = RIDGE * float(np.trace(covariance)) / len(covariance) + 1e-6
+    covariance = others.T @ others
+    covariance /= len(others)
+    shape = (*[side] * mean.shape[1], stack.shape[-1])
+    outwards = ((np.indices(shape)[:-1] / (side // 2) - 1) ** 2).sum(0).ravel()
+    ridge = (RIDGE * covariance.diagonal().mean() + 1e-6) * np.exp(
+        TAPER * outwards, dtype=np.float32
+    )
     covariance[np.diag_indices_from(covariance)] += ridge
     centred = np.array(patches) - centre
-    factor = cho_factor(covariance, overwrite_a=True, check_finite=False)
-    whitened = cho_solve(factor, centred.reshape(-1, len(centre)).T, check_finite=False)
-    shape = (*[side] * ndim, cells.stack.shape[-1])
-    return OctaveSums(
-        cell, shape, planes, centre, centred, whitened.T.reshape(centred.shape), ridge
-    )
+    factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
+    whitened = cho_solve(factor, centred.reshape(-1, len(centre)).T, check_finite=False).T
+    gaps = ((mean[:, None] - mean) ** 2).sum(-1) / (CROWDING_CELLS * channels.cell) ** 2
+    discount = np.exp(-gaps / 2).sum(1).astype(np.float32) ** -CROWDING_POWER
+    whitened = whitened.reshape(centred.shape)
+    return OctaveLesson(channels, shape, centre, centred, whitened, ridge, discount)
 
 
 def _jittered(example: Example, size: float, rng: np.random.Generator) -> tuple[View, np.ndarray]:
@@ -113,7 +127,6 @@ def _patches(stack: np.ndarray, corners: np.ndarray, side: int) -> np.ndarray:
     """Flattened patches whose first cells are at whole-numbered `corners`."""
     ndim = corners.shape[1]
     windows = sliding_window_view(stack, (*[side] * ndim, stack.shape[-1]))
-    corners = np.clip(corners, 0, np.array(windows.shape[:ndim]) - 1)
     return windows[tuple(corners.T)].reshape(len(corners), -1)
 
 

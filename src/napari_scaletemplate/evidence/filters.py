@@ -1,7 +1,6 @@
 """Node evidence from learned linear filters, one for each node and octave."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -10,33 +9,36 @@ from ..compute import in_threads, kernel
 from ..geometry.lattice import as_3d
 from ..geometry.view import Bend, View
 from ..storage import stored
-from .base import NodeTable, node_scores
-from .channels import channels
+from .base import NodeTable, node_scores, windows
+from .channels import Channels
 
-BEND_WIDTH, BEND_GIVE, BEND_STRETCH = 0.7, 0.3, 1.0
-VISIBLE_SHARE, VISIBLE_SOFTNESS = 0.3, 0.05
+# The unbending is a ridge regression with a Gaussian kernel of this width, in radii.
+BEND_WIDTH, BEND_GIVE = 0.7, 0.3
+# Shares of the response that the well-seen nodes in the same image reach. Weaker responses than
+# the first attract no node; at the second, a node is as likely hidden as seen.
+IGNORED_SHARE, HIDDEN_SHARE, HIDDEN_SOFTNESS = 0.35, 0.45, 0.05
+WELL_SEEN_QUANTILE = 0.7
 
 
 @stored("octave")
 @dataclass(frozen=True, eq=False)
 class Octave:
-    """Filters on cells `cell` frame units wide: `weights` is ``(K, *patch, channels)``.
+    """Filters on `channels`: `weights` is ``(K, *patch, channels)``.
 
     Responses less `bias` have mean 0 and variance 1 on background, and are `peak` on average
     at the examples' own nodes.
     """
 
-    cell: float
+    channels: Channels
     weights: np.ndarray
     bias: np.ndarray
     peak: np.ndarray
-    planes: int
 
 
 @stored("filter-evidence")
 @dataclass(frozen=True, eq=False)
 class FilterEvidence:
-    """The sum of the octaves' responses, on the image unbent to the `mean` shape.
+    """The sum of the octaves' responses, coarsest first, on the image unbent to the `mean` shape.
 
     Tables reach `reach` steps of `step` frame units to each side of a node.
     """
@@ -46,30 +48,37 @@ class FilterEvidence:
     radius: float
     step: float
     reach: int
-    power: float
+
+    @property
+    def peak(self) -> np.ndarray:
+        return np.maximum(np.sum([octave.peak for octave in self.octaves], axis=0), 1e-3)
 
     def tabulate(self, view: View, nodes: np.ndarray) -> NodeTable:
-        points = nodes[:, : self.mean.shape[1]]
-        bend, centres = unbending(self.mean, points, self.radius)
+        count, ndim = self.mean.shape
+        bend, centres = unbending(self.mean, nodes[:, :ndim], self.radius)
         offsets = self.step * np.arange(-self.reach, self.reach + 1)
-        parts = in_threads(
-            lambda o: _responses(o, view, bend, centres, offsets), self.octaves[::-1]
+        finest_first = self.octaves[::-1]
+        values, *rest = in_threads(
+            lambda o: _responses(o, view, bend, centres, offsets), finest_first
         )
-        count = len(points)
-        values = np.sum(parts, axis=0).reshape(count, 1, *as_3d(parts[0].shape[1:], 1))
-        origin, weight = as_3d(points + offsets[0]), np.full(count, self.power)
-        return NodeTable(
-            values, np.arange(count), origin, self.step, 0.0, 1.0, np.zeros(count), weight
-        )
+        for responses in rest:
+            values += responses
+        floor = IGNORED_SHARE * self.peak * _well_seen(values.max(1) / self.peak)
+        np.maximum(values, floor[:, None], out=values)
+        values = values.reshape(count, 1, *as_3d([len(offsets)] * ndim, 1))
+        return windows(values, nodes[:, :ndim] + offsets[0], self.step)
 
     def match(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
         """Each node's response, as a share of the examples' own."""
-        peak = np.sum([octave.peak for octave in self.octaves], axis=0)
-        return node_scores(table, nodes) / (self.power * np.maximum(peak, 1e-3))
+        return node_scores(table, nodes) / self.peak
 
     def visibility(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
         match = self.match(table, nodes)
-        return expit((match / max(np.quantile(match, 0.7), 0.1) - VISIBLE_SHARE) / VISIBLE_SOFTNESS)
+        return expit((match / _well_seen(match) - HIDDEN_SHARE) / HIDDEN_SOFTNESS)
+
+
+def _well_seen(matches: np.ndarray) -> float:
+    return max(float(np.sort(matches)[int(WELL_SEEN_QUANTILE * len(matches))]), 0.05)
 
 
 def unbending(mean: np.ndarray, points: np.ndarray, radius: float) -> tuple[Bend, np.ndarray]:
@@ -79,7 +88,7 @@ def unbending(mean: np.ndarray, points: np.ndarray, radius: float) -> tuple[Bend
     def similarity(positions: np.ndarray) -> np.ndarray:
         products = positions @ sites.T
         gaps = (positions**2).sum(-1)[..., None] + (sites**2).sum(-1) - 2 * products
-        return np.exp(gaps * (-0.5 / BEND_WIDTH**2)) + BEND_STRETCH * products + 10
+        return np.exp(gaps * (-0.5 / BEND_WIDTH**2)) + products + 10
 
     gram = similarity(sites)
     give = BEND_GIVE * max(len(mean) / 16, 1)
@@ -87,54 +96,59 @@ def unbending(mean: np.ndarray, points: np.ndarray, radius: float) -> tuple[Bend
     return lambda u: u + similarity(u / radius) @ pulls, points - gram @ pulls
 
 
-class Cells(NamedTuple):
-    """Channels on a grid whose first cell is at `origin` in the unbent frame."""
-
-    stack: np.ndarray
-    origin: np.ndarray
-
-
 def cells_around(
-    view: View, bend: Bend | None, centres: np.ndarray, margin: float, cell: float, planes: int
-) -> Cells:
-    """The channels on a grid that reaches `margin` cells beyond every centre."""
+    channels: Channels, view: View, bend: Bend, centres: np.ndarray, margin: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Channels that reach `margin` cells beyond every centre, and the centres' places in them.
+
+    They cover the whole object, or a tile for each centre if that takes fewer cells.
+    """
+    (count, ndim), cell = centres.shape, channels.cell
     low = np.floor(centres.min(0) / cell - margin)
-    shape = (np.ceil(centres.max(0) / cell + margin) - low + 1).astype(int)
-    return Cells(channels(view, low * cell, shape.tolist(), cell, planes, bend), low * cell)
+    whole = (np.ceil(centres.max(0) / cell + margin) - low + 1).astype(int)
+    side = 2 * margin + 3
+    if whole.prod() <= count * side**ndim:
+        return channels.on(view, cell * low[None], whole.tolist(), bend), centres / cell - low
+    places = np.full(centres.shape, margin + 1.0)
+    stack = channels.on(view, centres - cell * places, [side] * ndim, bend)
+    places[:, 0] += side * np.arange(count)
+    return stack, places
 
 
 def _responses(
     octave: Octave, view: View, bend: Bend, centres: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
-    """One octave's responses at every combination of `offsets` from each centre."""
-    count, ndim = centres.shape
-    side, reach = octave.weights.shape[1], int(np.ceil(offsets[-1] / octave.cell + 0.5))
-    cells = cells_around(view, bend, centres, side // 2 + reach, octave.cell, octave.planes)
-    position = (centres - cells.origin) / octave.cell
-    first = np.round(position).astype(int) - reach
-
-    def slide_first(array: np.ndarray, axis: int) -> np.ndarray:
-        return array if ndim == 3 else np.expand_dims(array, axis + 1)
+    """One octave's responses at every combination of `offsets` from each centre, ``(K, cells)``."""
+    (count, ndim), cell = centres.shape, octave.channels.cell
+    half, reach = octave.weights.shape[1] // 2, int(np.ceil(offsets[-1] / cell + 0.5))
+    stack, places = cells_around(octave.channels, view, bend, centres, half + reach)
+    first = np.round(places).astype(int) - reach
 
     window = np.empty((count, *[2 * reach + 1] * ndim), np.float32)
-    corners = first - side // 2 if ndim == 3 else np.insert(first - side // 2, 1, 0, axis=1)
-    _correlate(
-        slide_first(cells.stack, 0), slide_first(octave.weights, 1), corners, slide_first(window, 1)
-    )
+    if ndim == 3:
+        _correlate(stack, octave.weights, first - half, window)
+    else:  # The kernel is quickest along its first axis, so the spare one goes second.
+        corners = np.insert(first - half, 1, 0, axis=1)
+        _correlate(stack[:, None], octave.weights[:, :, None], corners, window[:, :, None])
     window -= octave.bias.reshape(count, *[1] * ndim)
-    wanted = (position - first)[..., None] + offsets / octave.cell
-    blends = _cubic(wanted, 2 * reach + 1)
+    blends = np.zeros((count, ndim, 2 * reach + 1, len(offsets)), np.float32)
+    _cubic_weights(places - first, offsets / cell, blends)
     for axis in range(ndim):
         window = window.reshape(count, 2 * reach + 1, -1).transpose(0, 2, 1) @ blends[:, axis]
-    return window.reshape(count, *[len(offsets)] * ndim)
+    return window.reshape(count, -1)
 
 
-def _cubic(positions: np.ndarray, length: int) -> np.ndarray:
-    """Catmull-Rom weights, ``(..., length, positions)``; linear ones would pull peaks to cells."""
-    gap = np.abs(positions[..., None, :] - np.arange(length)[:, None]).astype(np.float32)
-    near, far = 1 + gap * gap * (1.5 * gap - 2.5), -0.5 * (gap - 1) * np.minimum(gap - 2, 0) ** 2
-    weights = np.where(gap < 1, near, far)
-    return weights / weights.sum(-2, keepdims=True)
+@kernel
+def _cubic_weights(centres: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
+    """Catmull-Rom weights of the cells for each offset; linear ones would pull peaks to cells."""
+    for k in range(out.shape[0]):
+        for axis in range(out.shape[1]):
+            for i in range(len(offsets)):
+                position = centres[k, axis] + offsets[i]
+                for cell in range(int(position) - 1, int(position) + 3):
+                    gap = abs(position - cell)
+                    near, far = 1 + gap * gap * (1.5 * gap - 2.5), (1 - gap) * (gap - 2) ** 2 / 2
+                    out[k, axis, min(max(cell, 0), out.shape[2] - 1), i] += near if gap < 1 else far
 
 
 @kernel

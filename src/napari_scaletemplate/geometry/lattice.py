@@ -150,19 +150,17 @@ def resample(stack: np.ndarray, control: np.ndarray, stride: int, out: np.ndarra
             for plane in range(planes):
                 values, row = flat[plane], out[plane, z, y]
                 for x in range(count):
-                    row[x] = _bilinear(
-                        values, start[x], right, down, fraction[1, x], fraction[2, x]
-                    )
+                    row[x] = bilinear(values, start[x], right, down, fraction[1, x], fraction[2, x])
                 if depth > 1:
                     for x in range(count):
-                        behind = _bilinear(
+                        behind = bilinear(
                             values, start[x] + deep, right, down, fraction[1, x], fraction[2, x]
                         )
                         row[x] += fraction[0, x] * (behind - row[x])
 
 
 @kernel
-def _bilinear(values: np.ndarray, at: int, right: int, down: int, dy: float, dx: float) -> float:
+def bilinear(values: np.ndarray, at: int, right: int, down: int, dy: float, dx: float) -> float:
     upper = values[at] + dx * (values[at + right] - values[at])
     lower = values[at + down] + dx * (values[at + down + right] - values[at + down])
     return upper + dy * (lower - upper)

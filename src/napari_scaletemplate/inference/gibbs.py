@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute import kernel
-from ..evidence.base import NodeTable, node_score
+from ..evidence.base import NodeTable, node_score, windows
 from ..geometry.lattice import as_3d
 from ..priors.shape import ShapePrior
 from .propagation import Beliefs, propagate, window_log_mass
@@ -174,11 +174,10 @@ def _windows(tables: tuple[NodeTable, ...], start: np.ndarray) -> NodeTable:
         return tables[0]._replace(values=tables[0].values[tables[0].table], table=np.arange(count))
     step, reach = WINDOW[ndim]
     values = np.zeros((count, 1, *as_3d([2 * reach + 1] * ndim, 1)), np.float32)
-    origin = as_3d(start[:, :-1] - step * reach)
+    total = windows(values, start[:, :-1] - step * reach, step)
     for table in tables:
-        _add_scores(table, origin, step, start[:, -1].copy(), values)
-    weight = np.full(count, float(bool(tables)))
-    return NodeTable(values, np.arange(count), origin, step, 0.0, 1.0, np.zeros(count), weight)
+        _add_scores(table, total.origin, step, start[:, -1].copy(), values)
+    return total._replace(weight=total.weight * bool(tables))
 
 
 @kernel

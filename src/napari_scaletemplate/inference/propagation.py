@@ -17,6 +17,8 @@ from ..priors.shape import ShapePrior
 ANNEALING = (0.15, 0.25, 0.4, 0.6, 0.8, 1.0, 1.0, 1.0)
 DAMPING = 0.7
 PIN_PRECISION = 1e4
+# In lattice steps. Moments of a narrower cavity would be those of the lattice, and diverge.
+LEAST_CAVITY = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,8 @@ def propagate(
     count, ndim = prior.mean.shape
     modes, noise = prior.modes / np.sqrt(stiffness), prior.noise / stiffness
     flat, eye = modes.reshape(count * ndim, -1), np.eye(ndim)
+    finest = np.linalg.eigvalsh(noise)[:, :1, None]
+    noise = noise + np.maximum((LEAST_CAVITY * table.step) ** 2 - finest, 0) * eye
     pinned = np.isfinite(pins[:, 0])
     free = (table.weight > 0) & ~pinned
     # Sites act on offsets from the prior's mean.
@@ -126,7 +130,7 @@ def _tilt(
         for i in range(skip, 3):
             mean[k, i - skip, 0] = origin[k, i] + step * first[i] / total
             for j in range(skip, 3):
-                spread = second[i, j] / total - first[i] * first[j] / total**2 + (i == j) / 12
+                spread = second[i, j] / total - first[i] * first[j] / total**2 + (i == j) / 50
                 covariance[k, i - skip, j - skip] = step * step * spread
 
 

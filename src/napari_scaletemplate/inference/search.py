@@ -1,125 +1,202 @@
-"""The pose search that starts every method: where the object is, and roughly where its nodes are."""
+"""The pose search that starts every method: where the object is, and roughly how it is bent."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import in_threads
-from ..evidence.base import node_scores
 from ..evidence.filters import FilterEvidence
 from ..geometry.pose import Pose, fit_pose, turn_by
 from ..geometry.pyramid import Pyramid
-from ..geometry.view import View
 from ..priors.shape import ShapePrior
 from ..storage import stored
 from ..template.alignment import extent
-from .propagation import propagate
+from .placing import Placement, place
 from .voting import Ballot, Candidate, quarter_turns
 
-ZOOM_STEP = 0.15
-NEAR_ZOOMS = {2: 2, 3: 1}  # steps to each side of the examples'
-WIDE_ZOOMS = (0.4, 2.5)
-NEAR_TURN = {2: 0.2, 3: 0.3}
-MOST_CELLS = 60_000
-# Each round of placing: the octaves that it uses, and its tables' step and reach.
-ROUNDS = {
-    2: ((2, 4.0, 14), (3, 2.0, 18), (3, 2.0, 12)),
-    3: ((1, 2.0, 4), (2, 1.0, 5)),
+# By dimension. Zooms are logarithms and turns are radians.
+ZOOM_STEP = {2: 0.16, 3: 0.26}
+NEAR_ZOOM = {2: 0.3, 3: 0.1}
+NEAR_TURN = {2: 0.22, 3: 0.45}
+WIDE_ZOOMS = np.log([0.4, 2.5])
+# Quarter turns of these reach every orientation to within 8 degrees in 2D, and about 25 in 3D.
+WIDE_TURNS = {
+    2: np.radians([[0], [15], [30], [45], [60], [75]]),
+    3: np.radians([a for a in itertools.product((0, -30, 30), repeat=3) if a.count(0) != 1]),
 }
-KEPT = (4, 2, 1)
-POSE_PULL = 0.3
-FAR_COST = 0.03
-
-
-class Placement(NamedTuple):
-    """A pose, the nodes' frame positions under it, and how well they fit, from 0 to about 1."""
-
-    pose: Pose
-    points: np.ndarray
-    match: float
+MOST_CELLS = {2: 40_000, 3: 12_000}
+# A pose unlike the examples' must match this much better than one like them, and a mirror image
+# better again, so that a symmetric object is not flipped without cause.
+FAR_GAIN, MIRROR_GAIN = 1.12, 1.18
+HOPEFUL = 0.85  # of the most votes
+NEAR_PIN = 0.08  # radii
+MOST_SPECIMENS, MISSES = 200, 4
 
 
 @stored("pose-search")
 @dataclass(frozen=True, eq=False)
 class PoseSearch:
-    """`linears` are the examples' poses less their shifts, and `extents` their images' sizes."""
+    """`linears` are the examples' poses less their shifts, and `extents` their images' sizes.
+
+    An object declared `symmetric` looks the same in a mirror, so its reflections are not tried.
+    """
 
     prior: ShapePrior
     filters: FilterEvidence
     linears: np.ndarray
     extents: np.ndarray
+    symmetric: bool = False
 
     @property
     def ndim(self) -> int:
         return self.prior.mean.shape[1]
 
-    def find(self, pyramid: Pyramid, pins: np.ndarray, good: float) -> Placement:
-        """The best placement. The search widens until one matches at least as well as `good`.
+    def find(self, pyramid: Pyramid, good: float, fair: float) -> Placement:
+        """The best placement.
 
-        `pins` are ``(K, ndim)`` world positions, NaN for free nodes.
+        Every turn and both sides are tried unless a pose like the examples' matches as well as
+        `good`, and every zoom unless one of those matches as well as `fair`.
         """
-        best = None
-        for cost, candidates in self._rings(pyramid, 2):
-            found = self.best_of(pyramid, candidates, pins)
-            if best is None or found.match - cost > best.match:
-                best = found
-            if best.match >= good:
+        found: list[Placement] = []
+        most_votes = 0.0
+        for all_turns, candidates in self._rings(pyramid, peaks=4):
+            most_votes = max([most_votes, *(c.votes for c in candidates[:1])])
+            hopeful = [c.pose for c in candidates[:400] if c.votes >= HOPEFUL * most_votes]
+            for mirrored in (False, True):
+                side = [pose for pose in hopeful if pose.mirrored == mirrored]
+                found += [self.near(pyramid, side)] if side else []
+            found = found or [self.near(pyramid, [self._centred(pyramid)])]
+            best = max(found, key=self._merit)
+            if best.match >= (fair if all_turns else good):
                 break
-        assert best is not None
+        if self._on_unseen_side(best):
+            axes = np.linalg.eigh(self.prior.mean.T @ self.prior.mean)[1].T
+            flips = [Pose(np.eye(self.ndim) - 2 * np.outer(a, a), 0 * a) for a in axes]
+            best = max(best, self.near(pyramid, [best.pose @ f for f in flips]), key=self._merit)
         return best
 
-    def near(self, pyramid: Pyramid, pose: Pose, pins: np.ndarray) -> Placement:
-        """The best placement that can be reached from `pose`."""
-        return self.best_of(pyramid, [Candidate(0.0, pose)], pins)
+    def near(self, pyramid: Pyramid, poses: Sequence[Pose]) -> Placement:
+        """The best placement that can be reached from the first few distinct `poses`."""
+        return place(
+            self.prior, self.filters, pyramid, [Placement(p, self.prior.mean) for p in poses]
+        )
 
     def guided(self, pyramid: Pyramid, before: Placement, pins: np.ndarray) -> Placement:
-        """Follow pins that were set after a placement was found."""
-        if np.isnan(pins).all():
-            return before
-        return self.near(pyramid, before.pose, pins)
+        """Follow pins, which are world positions with NaN for free nodes."""
+        pinned, wanted = np.isfinite(pins[:, 0]), before.pose.inverse()(pins)
+        gaps = np.linalg.norm(wanted - before.points, axis=1)[pinned]
+        if (gaps < NEAR_PIN * self.filters.radius).all():
+            return replace(before, points=np.where(pinned[:, None], wanted, before.points))
+        # Either the object is bent, or it lies elsewhere; three pins can also show a mirror image.
+        sides = {before.pose.mirrored, before.pose.mirrored ^ (pinned.sum() > self.ndim)}
+        rivals, pull = [before], (0.05 * self.filters.radius) ** 2
+        for side in sides:
+            pose = fit_pose(
+                self.prior.mean, pins, mirrored=side, near=before.pose.linear, pull=pull
+            )
+            rivals.append(Placement(pose, self.prior.mean))
+        guided = place(self.prior, self.filters, pyramid, rivals, pins)
+        # Moving a point does not make the object any less present.
+        return replace(guided, match=max(guided.match, before.match))
 
-    def find_all(self, pyramid: Pyramid, good: float) -> list[Placement]:
-        return [self.find(pyramid, np.full(self.prior.mean.shape, np.nan), good)]
+    def find_all(self, pyramid: Pyramid, least: float) -> list[Placement]:
+        """Every placement that matches at least `least` and overlaps no better one."""
+        candidates = [c for _, ring in self._rings(pyramid, peaks=32) for c in ring]
+        candidates.sort(key=lambda candidate: -candidate.votes)
+        centres = np.array([candidate.pose.shift for candidate in candidates])
+        waiting, found, misses = np.ones(len(centres), bool), [], 0
+        while waiting.any() and misses < MISSES and len(found) < MOST_SPECIMENS:
+            lead = Placement(candidates[waiting.argmax()].pose, self.prior.mean)
+            group = waiting & self._covers(lead, centres)
+            placement = self.near(pyramid, [candidates[i].pose for i in np.flatnonzero(group)])
+            waiting &= ~group
+            if placement.match >= least:
+                found.append(placement)
+                waiting &= ~self._covers(placement, centres)
+            misses = 0 if placement.match >= least else misses + 1
+        kept: list[Placement] = []
+        for placement in sorted(found, key=lambda placement: -placement.match):
+            if not any(
+                self._covers(a, b.pose.shift)
+                for k in kept
+                for a, b in ((k, placement), (placement, k))
+            ):
+                kept.append(placement)
+        return kept
 
-    def _rings(self, pyramid: Pyramid, peaks: int) -> Iterator[tuple[float, list[Candidate]]]:
-        """Candidates ever further from the examples' poses, with the match that they must gain."""
-        zooms = np.linalg.norm(self.linears[:, 0], axis=1)
-        turns = self._near_turns(self.linears / zooms[:, None, None])
-        relative = np.log(zooms / self.extents * extent(pyramid.image))
-        margin = NEAR_ZOOMS[self.ndim] * ZOOM_STEP
-        near = self._zooms(pyramid, relative.min() - margin, relative.max() + margin)
-        yield 0.0, self._near.candidates(pyramid, [z * t for z in near for t in turns], peaks)
+    def _covers(self, placement: Placement, world: np.ndarray) -> np.ndarray:
+        """Whether world positions lie within the ellipse that a placement's nodes outline."""
+        mean = self.prior.mean
+        scatter = mean.T @ mean / len(mean) + (0.2 * self.filters.radius) ** 2 * np.eye(self.ndim)
+        offsets = placement.pose.inverse()(world)
+        return (offsets @ np.linalg.inv(scatter) * offsets).sum(-1) < self.ndim
 
-        usual = np.median(relative), np.median(np.log(zooms))
-        low, high = np.log(WIDE_ZOOMS)
-        wide = self._zooms(pyramid, min(usual) + low, max(usual) + high)
-        steps = np.radians([-30, -15, 0, 15, 30, 45] if self.ndim == 2 else [-30, 0, 30])
-        turns = [turn_by(a) for a in itertools.product(steps, repeat=2 * self.ndim - 3)]
-        yield FAR_COST, self._wide.candidates(pyramid, [z * t for z in wide for t in turns], peaks)
+    def _centred(self, pyramid: Pyramid) -> Pose:
+        image = pyramid.image
+        return Pose(self.linears[0], image.to_world((np.array(image.shape) - 1) / 2))
 
-    def _near_turns(self, rotations: np.ndarray) -> list[np.ndarray]:
-        step, axes = NEAR_TURN[self.ndim], np.eye(2 * self.ndim - 3)
-        nudges = [turn_by(step * angles) for angles in (0 * axes[0], *axes, *-axes)]
-        turns: list[np.ndarray] = []
-        for nudge, rotation in itertools.product(nudges, [np.eye(self.ndim), *rotations]):
-            turn = rotation @ nudge
-            if all(np.linalg.norm(turn - other) > 1.2 * step for other in turns):
-                turns.append(turn)
-        return turns
+    def _on_unseen_side(self, placement: Placement) -> bool:
+        return placement.pose.mirrored not in (np.linalg.det(self.linears) < 0)
 
-    def _zooms(self, pyramid: Pyramid, low: float, high: float) -> np.ndarray:
-        """Zooms between two logarithms, leaving out those at which the image is too vast."""
-        least = (
-            np.log(extent(pyramid.image) / self.filters.octaves[0].cell)
-            - np.log(MOST_CELLS) / self.ndim
+    def _merit(self, placement: Placement) -> float:
+        gap = np.linalg.norm(self._rotations - placement.pose.rotation, axis=(1, 2)).min()
+        handicap = MIRROR_GAIN if self._on_unseen_side(placement) else FAR_GAIN if gap > 1 else 1.0
+        return placement.match / handicap
+
+    def _rings(self, pyramid: Pyramid, peaks: int) -> Iterator[tuple[bool, list[Candidate]]]:
+        """Candidates ever further from the examples' poses, and whether all turns are now tried."""
+        # An object may keep its size in the world, or its share of the picture.
+        absolute = np.log(np.linalg.norm(self.linears[:, 0], axis=1))
+        relative = absolute + np.log(extent(pyramid.image) / self.extents)
+        step, margin = ZOOM_STEP[self.ndim], NEAR_ZOOM[self.ndim]
+        tried: list[float] = []
+
+        def zooms(low: float, high: float) -> list[float]:
+            cells = extent(pyramid.image) / self.filters.octaves[0].channels.cell
+            least = np.log(cells) - np.log(MOST_CELLS[self.ndim]) / self.ndim
+            steps = (np.array([max(low, least), high]) - np.median(relative)) / step
+            ladder = np.median(relative) + step * np.arange(round(steps[0]), round(steps[1]) + 1)
+            fresh = [float(zoom) for zoom in ladder if zoom not in tried]
+            tried.extend(fresh)
+            return fresh
+
+        def count(
+            ballot: Ballot, logs: Sequence[float], turns: Sequence[np.ndarray]
+        ) -> list[Candidate]:
+            return ballot.candidates(pyramid, [np.exp(z) * t for z in logs for t in turns], peaks)
+
+        usual = zooms(relative.min() - margin, relative.max() + margin)
+        upright = self._near_turns
+        if len(upright) <= 2 * len(WIDE_TURNS[self.ndim]):
+            yield False, count(self._near, usual, upright)
+        turns = [turn_by(angles) for angles in WIDE_TURNS[self.ndim]]
+        usual += zooms(absolute.min() - margin, absolute.max() + margin)
+        yield True, count(self._wide, usual, turns)
+        middles = np.median(absolute), np.median(relative)
+        yield (
+            True,
+            count(
+                self._wide, zooms(min(middles) + WIDE_ZOOMS[0], max(middles) + WIDE_ZOOMS[1]), turns
+            ),
         )
-        low = min(max(low, least), high)
-        count = round((high - low) / ZOOM_STEP)
-        return np.exp((low + high) / 2 + ZOOM_STEP * (np.arange(count + 1) - count / 2))
+
+    @cached_property
+    def _rotations(self) -> np.ndarray:
+        return self.linears / np.linalg.norm(self.linears[:, :1], axis=2, keepdims=True)
+
+    @cached_property
+    def _near_turns(self) -> list[np.ndarray]:
+        """Rotations a step apart that cover the examples', and in 2D a step beyond."""
+        step = NEAR_TURN[self.ndim]
+        nudges = [turn_by([angle]) for angle in (0, step, -step)] if self.ndim == 2 else [np.eye(3)]
+        central = np.linalg.norm(self._rotations - self._rotations.mean(0), axis=(1, 2)).argsort()
+        turns: list[np.ndarray] = []
+        for rotation, nudge in itertools.product(self._rotations[central], nudges):
+            if all(np.linalg.norm(rotation @ nudge - other) > 1.2 * step for other in turns):
+                turns.append(rotation @ nudge)
+        return turns
 
     @cached_property
     def _near(self) -> Ballot:
@@ -127,44 +204,6 @@ class PoseSearch:
 
     @cached_property
     def _wide(self) -> Ballot:
-        return Ballot(self.filters.octaves[0], self.prior.mean, quarter_turns(self.ndim))
-
-    def best_of(
-        self, pyramid: Pyramid, candidates: Sequence[Candidate], pins: np.ndarray
-    ) -> Placement:
-        """Place the nodes under the leading candidates, dropping the worse after each round."""
-        rivals = [Placement(c.pose, self.prior.mean, c.votes) for c in candidates[:200]]
-        for kept, (octaves, step, reach) in zip(KEPT, ROUNDS[self.ndim], strict=False):
-            filters = replace(
-                self.filters, octaves=self.filters.octaves[:octaves], step=step, reach=reach
-            )
-            rivals = in_threads(
-                lambda rival, filters=filters: self._improved(pyramid, rival, filters, pins),
-                self._distinct(rivals, kept),
-            )
-            rivals.sort(key=lambda rival: -rival.match)
-        return rivals[0]
-
-    def _distinct(self, rivals: Sequence[Placement], count: int) -> list[Placement]:
-        kept: list[Placement] = []
-        places: list[np.ndarray] = []
-        for rival in rivals:
-            place, apart = rival.pose(rival.points), 0.15 * self.filters.radius * rival.pose.zoom
-            if all(np.linalg.norm(place - other, axis=1).mean() > apart for other in places):
-                kept.append(rival)
-                places.append(place)
-            if len(kept) == count:
-                break
-        return kept
-
-    def _improved(
-        self, pyramid: Pyramid, start: Placement, filters: FilterEvidence, pins: np.ndarray
-    ) -> Placement:
-        table = filters.tabulate(View(pyramid, start.pose), start.points)
-        points = propagate(self.prior, table, start.pose.inverse()(pins)).mean
-        scores = node_scores(table, np.c_[points, np.ones(len(points))])
-        change = fit_pose(self.prior.mean, points, pull=POSE_PULL * filters.radius**2 / len(points))
-        points = change.inverse()(points)
-        peak = filters.power * sum(octave.peak.sum() for octave in filters.octaves)
-        match = (scores.sum() - self.prior.energy(points)) / max(peak, 1e-3)
-        return Placement(start.pose @ change, points, float(match))
+        turns = quarter_turns(self.ndim)
+        turns = turns[np.linalg.det(turns) > 0] if self.symmetric else turns
+        return Ballot(self.filters.octaves[0], self.prior.mean, turns)

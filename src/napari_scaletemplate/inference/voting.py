@@ -9,17 +9,16 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..compute import in_threads, kernel
-from ..evidence.channels import DIRECTIONS, channels
+from ..evidence.channels import DIRECTIONS
 from ..evidence.filters import Octave
-from ..geometry.image import transform
-from ..geometry.lattice import as_3d
+from ..geometry.lattice import as_3d, lattice
 from ..geometry.pose import Pose
 from ..geometry.pyramid import Pyramid
 from ..geometry.view import View
 
-MOST_VOTERS = 16
-SLACK_COST, SLACK = 0.6, 1
-BLOCK_CELLS = 2048
+MOST_VOTERS = {2: 14, 3: 8}
+STRAYING_COST = np.float32(0.6)
+BLOCK_CELLS = 512
 
 
 class Candidate(NamedTuple):
@@ -51,52 +50,47 @@ class Ballot:
     """
 
     def __init__(self, octave: Octave, mean: np.ndarray, symmetries: np.ndarray) -> None:
-        rows = spread_out(mean, MOST_VOTERS)
+        rows = spread_out(mean, MOST_VOTERS[mean.shape[1]])
         self.octave, self.symmetries = octave, symmetries
         turned = [_turned(octave.weights[rows], symmetry) for symmetry in symmetries]
         self._weights = np.reshape(turned, (len(symmetries) * len(rows), -1))
-        self._bias = octave.bias[rows]
-        offsets = mean[rows] @ symmetries.transpose(0, 2, 1) / octave.cell
+        self._bias = np.tile(octave.bias[rows], len(symmetries))[:, None]
+        offsets = mean[rows] @ symmetries.transpose(0, 2, 1) / octave.channels.cell
         self._offsets = as_3d(np.round(offsets).astype(int))
 
     def candidates(
         self, pyramid: Pyramid, linears: Sequence[np.ndarray], peaks: int
     ) -> list[Candidate]:
-        """The best `peaks` places under each linear map and symmetry, best first."""
+        """The best `peaks` places and symmetries under each linear map, best first."""
         found = in_threads(lambda linear: self._count(pyramid, linear, peaks), linears)
         return sorted(itertools.chain(*found), key=lambda candidate: -candidate.votes)
 
     def _count(self, pyramid: Pyramid, linear: np.ndarray, peaks: int) -> list[Candidate]:
-        image, cell, ndim = pyramid.image, self.octave.cell, len(linear)
-        side = self.octave.weights.shape[1]
+        image, channels = pyramid.image, self.octave.channels
+        cell, margin = channels.cell, self.octave.weights.shape[1] // 2
         view = View(pyramid, Pose(linear, image.to_world((np.array(image.shape) - 1) / 2)))
         half = np.abs(np.linalg.solve(linear, image.affine[:-1, :-1])) @ image.shape / 2
-        reach = np.ceil(half / cell).astype(int)
+        reach = np.round(half / cell).astype(int)
         shape = 2 * reach + 1
-        margin = side // 2
-        stack = channels(
-            view, -cell * (reach + margin), shape + 2 * margin, cell, self.octave.planes
-        )
+        stack = channels.on(view, -cell * (reach[None] + margin), shape + 2 * margin)
         patches = sliding_window_view(stack, self.octave.weights.shape[1:])
 
-        responses = np.empty((len(self._weights), *shape), np.float32)
-        rows = max(BLOCK_CELLS // int(shape[1:].prod()), 1)
-        for first in range(0, shape[0], rows):
-            block = patches[first : first + rows].reshape(-1, self._weights.shape[1])
-            responses[:, first : first + rows] = (self._weights @ block.T).reshape(
-                -1, *patches[first : first + rows].shape[:ndim]
-            )
+        # A voter outside the image responds as to background.
+        inside = np.flatnonzero(view.inside(lattice(-cell * reach, shape, cell)))
+        responses = np.zeros((len(self._weights), shape.prod()), np.float32)
+        for first in range(0, len(inside), BLOCK_CELLS):
+            cells = inside[first : first + BLOCK_CELLS]
+            block = patches[np.unravel_index(cells, shape)].reshape(len(cells), -1)
+            responses[:, cells] = self._weights @ block.T - self._bias
         votes = np.zeros((len(self.symmetries), *as_3d(shape, 1)), np.float32)
-        responses = responses.reshape(len(votes), -1, *votes.shape[1:])
-        _vote(responses, self._bias, self._offsets, np.float32(SLACK_COST), SLACK, votes)
+        _vote(responses.reshape(len(votes), -1, *votes.shape[1:]), self._offsets, votes)
 
-        found = []
-        for symmetry, tally in zip(self.symmetries, votes.reshape(-1, *shape), strict=True):
-            for _ in range(peaks):
-                best = np.array(np.unravel_index(tally.argmax(), tally.shape))
-                pose = Pose(linear @ symmetry, view.pose(cell * (best - reach)))
-                found.append(Candidate(float(tally[tuple(best)]) / len(self._bias), pose))
-                tally[tuple(slice(max(i - 2, 0), i + 3) for i in best)] = -1e9
+        found, tallies = [], votes.reshape(-1, *shape)
+        for _ in range(peaks):
+            turn, *best = np.unravel_index(tallies.argmax(), tallies.shape)
+            pose = Pose(linear @ self.symmetries[turn], view.pose(cell * (best - reach)))
+            found.append(Candidate(float(tallies[turn, *best]), pose))
+            tallies[turn, *(slice(max(i - 2, 0), i + 3) for i in best)] = -1e9
         return found
 
 
@@ -112,34 +106,23 @@ def _turned(weights: np.ndarray, symmetry: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _vote(
-    responses: np.ndarray,
-    bias: np.ndarray,
-    offsets: np.ndarray,
-    cost: float,
-    slack: int,
-    votes: np.ndarray,
-) -> None:
-    """Add each voter's best response near its place, less `cost` for each squared cell it strays."""
+def _vote(responses: np.ndarray, offsets: np.ndarray, votes: np.ndarray) -> None:
+    """Add each voter's best response within a cell of its place, less a cost if it strays."""
     depth, height, width = votes.shape[1:]
     size = depth * height * width
-    best, spare = np.empty(size, np.float32), np.empty(size, np.float32)
+    spare = np.empty(size, np.float32)
     for turn in range(len(votes)):
         for voter in range(responses.shape[1]):
-            response = responses[turn, voter].reshape(-1)
-            for i in range(size):
-                best[i] = response[i] - bias[voter]
+            best = responses[turn, voter].reshape(-1)
             # Neighbours wrap round at the edges, where responses mean little anyway.
             for gap in (1, width, width * height):
                 for i in range(size):
-                    spare[i] = best[i]
-                for stray in range(1, slack + 1):
-                    shift, price = stray * gap, cost * np.float32(stray * stray)
-                    ahead, behind = spare[shift:], best[shift:]
-                    for i in range(size - shift):
-                        best[i] = max(best[i], ahead[i] - price)
-                    for i in range(size - shift):
-                        behind[i] = max(behind[i], spare[i] - price)
+                    spare[i] = best[i] - STRAYING_COST
+                ahead, behind = spare[gap:], best[gap:]
+                for i in range(size - gap):
+                    best[i] = ahead[i] if ahead[i] > best[i] else best[i]
+                for i in range(size - gap):
+                    behind[i] = spare[i] if spare[i] > behind[i] else behind[i]
             dz, dy, dx = offsets[turn, voter, 0], offsets[turn, voter, 1], offsets[turn, voter, 2]
             left = max(-dx, 0)
             for z in range(max(-dz, 0), min(depth - dz, depth)):

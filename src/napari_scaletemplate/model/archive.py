@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..storage import PathLike, decode, encode, replacing
-from .presets import METHODS, preset
+from .presets import load_presets
 
 FORMAT, VERSION = "scaletemplate-model", 1
 MOST_BYTES = 2 * 1024**3
@@ -30,8 +30,7 @@ def write_archive(path: PathLike, model: Any) -> None:
 def read_archive(path: PathLike, expected: type[Stored]) -> Stored:
     from . import labeller  # noqa: F401  (decoding builds only classes that are registered)
 
-    for method in METHODS:
-        preset(method)
+    load_presets()
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:

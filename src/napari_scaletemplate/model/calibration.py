@@ -21,10 +21,14 @@ class Calibration:
 
     @property
     def good_match(self) -> float:
-        return 0.5 * self.usual_match
+        return 0.84 * self.usual_match
+
+    @property
+    def fair_match(self) -> float:
+        return 0.65 * self.usual_match
 
     def found(self, run: Run) -> bool:
-        return run.placement.match > 0.3 * self.usual_match
+        return run.placement.match > max(0.27, 0.48 * self.usual_match)
 
     def widened(self, run: Run, offsets: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The chain's ``(S, K, ndim)`` offsets from the best estimate, with the true spread."""
@@ -36,5 +40,5 @@ def calibrate(examples: Examples, held_out: Sequence[Run | None]) -> Calibration
     matches = [run.placement.match for run in held_out if run]
     count = len(examples.template.nodes)
     return Calibration(
-        1.0, np.full(count, 0.005 * examples.radius), float(np.median(matches or [0.4]))
+        1.0, np.full(count, 0.005 * examples.radius), float(np.median(matches or [0.5]))
     )

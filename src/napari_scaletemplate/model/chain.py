@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from ..compute import serial_blas
 from ..geometry.pyramid import Pyramid
-from ..inference.search import Placement
+from ..inference.placing import Placement
 from .locator import Run
 from .posterior import Posterior
+from .presets import load_presets
 
 if TYPE_CHECKING:
     from .model import Model
@@ -43,6 +44,7 @@ class Chain:
         pinned: Mapping[int | str, ArrayLike] | None = None,
         placement: Placement | None = None,
     ) -> None:
+        load_presets()  # a model may have come from another process
         self.model, self._pyramid = model, pyramid
         self._rng = np.random.default_rng(seed)
         self._pins = np.full(model.template.points.shape, np.nan)
@@ -54,10 +56,9 @@ class Chain:
         for node, point in (pinned or {}).items():
             self.pin(node, point)
         with serial_blas():
-            good = model.calibration.good_match
-            self._unguided = placement or model.locator.search.find(pyramid, self._pins, good)
-            self._run = self._settle(self._unguided)
-        self._changed = False
+            good, fair = model.calibration.good_match, model.calibration.fair_match
+            self._unguided = placement or model.locator.search.find(pyramid, good, fair)
+            self._follow_changes()
 
     def pin(self, node: int | str, point: ArrayLike) -> None:
         """Hold a node at `point`, in array indices. The others follow."""

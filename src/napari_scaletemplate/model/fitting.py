@@ -85,7 +85,7 @@ def fit(
         given = gather(images, landmarks, labels, template, preset, names, curves, pairs)
         examples = _prepared(given, recipes)
         step()
-        locator_from = _learner(examples, recipes)
+        locator_from = _learner(examples, recipes, len(images))
         step()
         held_out: list[Run | None] = [None] * len(examples.items)
         tried = np.linspace(0, len(images) - 1, trials).astype(int).tolist()
@@ -119,6 +119,11 @@ def _prepared(given: Annotations, recipes: Sequence[Recipe]) -> Examples:
             "this prior or evidence works on regions, so it needs outlines: "
             "give labels=, or a template with an outline"
         )
+    if not recipes[0].allows_regions and any(recipe.needs_outlines for recipe in recipes[1:]):
+        raise ValueError(
+            "this prior moves one node at a time, which is too slow for evidence on regions: "
+            'choose node evidence, or prior="shape"'
+        )
     examples = align(given.images, given.points, given.template, given.labels, given.drawn)
     if given.template.pairs and given.labels is None:
         examples = with_mirror_images(examples)
@@ -127,7 +132,9 @@ def _prepared(given: Annotations, recipes: Sequence[Recipe]) -> Examples:
     return examples
 
 
-def _learner(examples: Examples, recipes: Sequence[Recipe]) -> Callable[[Sequence[int]], Locator]:
+def _learner(
+    examples: Examples, recipes: Sequence[Recipe], images: int
+) -> Callable[[Sequence[int]], Locator]:
     """Do each part's costly work once. The search shares the default parts where they are used."""
     learners = dict.fromkeys([learn_shape, learn_filters, *(recipe.learn for recipe in recipes)])
     subsets = {learn: learn(examples) for learn in learners}
@@ -137,7 +144,9 @@ def _learner(examples: Examples, recipes: Sequence[Recipe]) -> Callable[[Sequenc
     def locator_from(chosen: Sequence[int]) -> Locator:
         rows = list(chosen)
         parts = {learn: subset(rows) for learn, subset in subsets.items()}
-        search = PoseSearch(parts[learn_shape], parts[learn_filters], linears[rows], extents[rows])
+        seen = [row for row in rows if row < images]  # the rest are mirror images
+        poses = linears[seen], extents[seen], len(examples.items) > images
+        search = PoseSearch(parts[learn_shape], parts[learn_filters], *poses)
         prior, *evidence = (parts[recipe.learn] for recipe in recipes)
         return Locator(search, prior, tuple(evidence), examples.template.scales)
 
@@ -148,7 +157,7 @@ def _trial(locator: Locator, examples: Examples, index: int) -> Run:
     """Locate an example that `locator` has not seen, searching only near its true pose."""
     view = examples.items[index].view
     free = np.full(examples.template.points.shape, np.nan)
-    placement = locator.search.near(view.pyramid, view.pose, free)
+    placement = locator.search.near(view.pyramid, [view.pose])
     hidden = np.zeros(len(free), bool)
     return locator.settle(view.pyramid, placement, free, hidden, np.random.default_rng(index))
 

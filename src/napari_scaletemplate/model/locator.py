@@ -7,7 +7,8 @@ import numpy as np
 from ..evidence.base import NodeEvidence, RegionEvidence
 from ..geometry.pyramid import Pyramid
 from ..geometry.view import View
-from ..inference.search import Placement, PoseSearch
+from ..inference.placing import Placement
+from ..inference.search import PoseSearch
 from ..inference.target import Prior, Target, Walker, walker_for
 from ..storage import stored
 

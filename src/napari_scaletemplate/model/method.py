@@ -22,6 +22,7 @@ class Recipe:
     learn: Callable[[Examples], Subsets[Any]]
     prepare: Callable[[Examples], Examples] | None = None
     needs_outlines: bool = False
+    allows_regions: bool = True
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ class Model:
         """Find every specimen in an image, the best match first."""
         pyramid = Pyramid(as_image(image, self.ndim))
         with serial_blas():
-            placements = self.locator.search.find_all(pyramid, self.calibration.good_match)
+            placements = self.locator.search.find_all(pyramid, self.calibration.fair_match)
         posteriors = (Chain(self, pyramid, seed, placement=p).posterior() for p in placements)
         return [posterior for posterior in posteriors if posterior.found]
 

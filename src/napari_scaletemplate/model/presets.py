@@ -16,6 +16,11 @@ def preset(name: str) -> ModuleType:
     return importlib.import_module(f".{name}", __package__)
 
 
+def load_presets() -> None:
+    for method in METHODS:
+        preset(method)
+
+
 def method_named(name: str) -> Method:
     return preset(name).METHOD
 

@@ -15,7 +15,8 @@ SMOOTH_DEVIATION = 0.07
 SMOOTH_WIDTHS = ((1.0, 1.0), (0.3, 0.3))  # (width, share of the variance)
 STRETCH_DEVIATION = 0.05
 POSE_DEVIATION, SHIFT_DEVIATION = 0.06, 0.09
-NODE_DEVIATION = 0.015
+NODE_DEVIATION = 0.02
+LEAST_DEVIATION = 0.7  # frame units
 SMOOTH_EXAMPLES, EXAMPLE_WEIGHT = 3.0, 1.5
 SLIDE = 0.25  # of the gap between a sliding node's neighbours
 MOST_MODES = 64
@@ -59,7 +60,7 @@ def learn_shape(examples: Examples) -> Subsets[ShapePrior]:
     shapes, radius, template = examples.shapes, examples.radius, examples.template
     count, ndim = shapes.shape[1:]
     smooth, pose = _generic_modes(template.points, radius)
-    own = np.tile((NODE_DEVIATION * radius) ** 2 * np.eye(ndim), (count, 1, 1))
+    own = np.tile(max(NODE_DEVIATION * radius, LEAST_DEVIATION) ** 2 * np.eye(ndim), (count, 1, 1))
     for curve in template.curves:
         rows = template.indices(curve.nodes)
         tangents = SLIDE * (template.points[rows[2:]] - template.points[rows[:-2]])

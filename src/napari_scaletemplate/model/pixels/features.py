@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from ...compute import kernel
-from ...geometry.lattice import _bilinear, as_3d, lattice
+from ...geometry.lattice import bilinear, as_3d, lattice
 from ...geometry.view import View
 from ...storage import stored
 from .atlas import BAND
@@ -175,9 +175,9 @@ def _gather(
                 fraction[axis, j] = x - np.float32(low)
                 start[j] = start[j] * np.uint32(length) + np.uint32(low)
         for j in range(size):
-            value = _bilinear(flat, start[j], right, down, fraction[1, j], fraction[2, j])
+            value = bilinear(flat, start[j], right, down, fraction[1, j], fraction[2, j])
             if depth > 1:
-                behind = _bilinear(
+                behind = bilinear(
                     flat, start[j] + deep, right, down, fraction[1, j], fraction[2, j]
                 )
                 value += fraction[0, j] * (behind - value)
