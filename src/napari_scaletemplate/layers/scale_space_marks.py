@@ -11,7 +11,7 @@ from ..scalespace.axis import SymmetricAxis
 from ..scalespace.cores import Core
 from .frames import LayerData
 
-MIDDLE_COLOUR, BOUNDARY_COLOUR = (0.2, 1.0, 0.45, 1.0), (1.0, 1.0, 1.0, 0.9)
+MIDDLE_COLOUR, BOUNDARY_COLOUR = (0.2, 1.0, 0.45, 1.0), (0.85, 0.3, 1.0, 1.0)
 GEODESIC_CIRCLES, CIRCLE_CORNERS, SPOKES = 7, 49, 32
 
 # Each mark is a polyline, or several of one length: ``(..., corner, ndim)``.
