@@ -150,9 +150,7 @@ def catch_up(
     scheduler: str | None = None,
 ) -> None:
     """Locate whatever is missing or outdated, and write the tables. The caller holds the lock."""
-    for leftover in study.folder.glob(f".{'[0-9a-f]' * 8}-*"):  # Of a process that was killed.
-        if leftover.name.endswith((*outputs.NAMES, database.FILE_NAME)):
-            leftover.unlink(missing_ok=True)
+    _sweep(study)
     digest = outputs.digest(study.folder / outputs.MODEL)
     locator = Locator(study.model, study.root, tuple(study.examples()))
     if study.model.labeller is not None:
@@ -173,6 +171,16 @@ def catch_up(
     else:
         on_cores(locator, names, receive, workers or cores())
     write_tables(study)
+
+
+def _sweep(study: Study) -> None:
+    """Remove the half-written files of a process that was killed."""
+    scratch = f".{'[0-9a-f]' * 8}-"
+    patterns = [scratch + name for name in (*outputs.NAMES, database.FILE_NAME)]
+    with database.writing(study.folder):  # A reviewer writes labels only in a transaction.
+        for pattern in (*patterns, f"{outputs.LABELS}/**/{scratch}*"):
+            for leftover in study.folder.glob(pattern):
+                leftover.unlink(missing_ok=True)
 
 
 def _check_label_names(study: Study) -> None:

@@ -49,7 +49,7 @@ def _plain_errors(path: Path) -> Iterator[None]:
 def create(folder: Path) -> None:
     path = folder / FILE_NAME
     with _plain_errors(path), replacing(path) as scratch, closing(sqlite3.connect(scratch)) as new:
-        new.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
+        new.executescript(f"PRAGMA journal_mode = OFF; BEGIN; {_SCHEMA} COMMIT;")
 
 
 @contextmanager
