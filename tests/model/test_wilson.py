@@ -129,3 +129,13 @@ def test_registration_refuses_an_unknown_kind_and_a_wrong_grid(turned):
         turned.registration("rigid")
     with pytest.raises(ValueError, match=r"\(5, 5\)"):
         turned.registration().to_image(np.zeros((5, 5)))
+
+
+def test_a_graph_prior_with_region_evidence_is_refused(phantoms_2d):
+    with pytest.raises(ValueError, match="region"):
+        st.fit(
+            [phantoms_2d[0].image],
+            labels=[phantoms_2d[0].labels],
+            prior="v2",
+            evidence="histograms",
+        )

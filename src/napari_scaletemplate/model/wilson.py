@@ -39,7 +39,7 @@ def graph_prior(
         prior = GraphPrior(examples.template, potential, given, measure, scale_variation)
         return _learn_prior(examples, prior, estimate=stiffness is None)
 
-    return Recipe(learn, _complete)
+    return Recipe(learn, _complete, allows_regions=False)
 
 
 def invariants(
