@@ -124,7 +124,8 @@ def learn_atlas(examples: Examples) -> Atlas:
             fit_warp(nodes, example.points, smoothing=_SMOOTHING)(knots)
         )
         dense = pulled(np.moveaxis(indices, -1, 0), shape, lambda cells: cells / 3, max(shape))
-        return classes_at(example.labels, dense, values).astype(np.uint8)
+        inside = example.view.image.contains(np.moveaxis(dense, 0, -1))
+        return (classes_at(example.labels, dense, values) * inside).astype(np.uint8)
 
     classes = np.array(in_threads(warped, examples.items))
     counts = np.array([(classes == rank + 1).sum(0) for rank in range(len(values))], np.float32)

@@ -19,10 +19,9 @@ PATCHES = {
 _PROFILE = np.array([-6.0, -4, -3, -2, -1, 1, 2, 3, 4, 6])  # along the normal, in finest spacings
 _CONTRAST_FLOOR = 0.15
 
-# How much training varies what is seen; all but the last are standard deviations.
+# How much training varies what is seen, as standard deviations.
 _SHEAR, _STRETCH, _BLUR = 0.15, 0.3, 0.15
 _GAIN, _CURVE, _NOISE = 0.15, 0.1, 0.1
-_SWAPPED_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +121,6 @@ def _vary_intensities(
     for patch in (*patches, *colours):
         patch *= np.exp(gain)
         patch += np.float32(noise) * (rng.random(patch.shape, np.float32) - 0.5)
-    # Wide patches would let the network recognise each example; blend some with another's.
-    for patch in patches[1:-1]:
-        rows = np.flatnonzero(rng.random(count) < _SWAPPED_SHARE)
-        patch[rows] = (patch[rows] + patch[rng.permutation(rows)]) / 2
 
 
 def _standardised(patch: np.ndarray) -> np.ndarray:

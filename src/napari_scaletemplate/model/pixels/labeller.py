@@ -9,8 +9,7 @@ from ...compute import in_threads
 from ...geometry.lattice import blurred
 from ...geometry.view import View
 from ...storage import stored
-from ...template.examples import Examples
-from ..segmentation import Segmentation
+from ...template.examples import Example, Examples
 from .atlas import Atlas, Overlay, learn_atlas
 from .features import Exposure, Features
 from .grid import as_stack
@@ -22,8 +21,14 @@ _BLOCK = 2048  # pixels described at once
 _WAVES = 8
 _BLUR = 0.6  # of the probabilities, in cells
 _LEAST_PRESENT = 0.2  # an optional label with less of its usual size is absent
-_SIZE_ERROR, _TAIL = 0.85, 5  # the scale of errors in size, and their degrees of freedom
-_STEPS, _MORE_STEPS = 700, 100
+# The network takes what it has not seen for background too readily.
+_BACKGROUND_ODDS = 0.77
+_TRIAL_STEPS = 500
+_STEPS, _MORE_STEPS, _MOST_STEPS = 800, 120, 4000  # at least, per example, and at most
+_LESSONS, _MORE_LESSONS, _MOST_LESSONS = 40, 4, 120
+# Errors in size follow Student's t. Its usual scale counts as a few held-out errors would.
+_TAIL, _USUAL_SIZE_ERROR, _USUAL_WEIGHT = 5, 0.8, 4
+_DRIFT = 0.04  # what one example's own proportions add, where no pixel looks doubtful
 
 
 @stored("pixel labeller")
@@ -31,17 +36,19 @@ _STEPS, _MORE_STEPS = 700, 100
 class PixelLabeller:
     """Lays an atlas over the located nodes, and asks a network about the pixels left in doubt.
 
-    A label's size errs by about `size_error` times the summed variance of its pixels.
+    A label's size errs by about `size_error` times the summed variance of its pixels, and
+    besides by a share of about `size_drift`.
     """
 
     atlas: Atlas
     features: Features
     network: Network
     size_error: float
+    size_drift: float = 0.0
 
     def segment(
         self, view: View, nodes: np.ndarray, samples: np.ndarray, rng: np.random.Generator
-    ) -> Segmentation:
+    ) -> SettledPixels:
         overlay, values = self.atlas.lay(view, nodes), self.atlas.values
         shares = self._shares(overlay)
         best = shares.argmax(0) if self.atlas.optional else overlay.classes
@@ -49,7 +56,8 @@ class PixelLabeller:
             if np.sum(best == rank) < _LEAST_PRESENT * np.sum(overlay.classes == rank):
                 shares[0] += shares[rank]
                 shares[rank] = 0
-        deviates = self.size_error * rng.standard_t(_TAIL, (len(values), len(samples)))
+        deviates = rng.standard_t(_TAIL, (len(values), len(samples), 2))
+        deviates *= (self.size_drift, self.size_error)
         return SettledPixels(view.image, values, overlay.grid, shares, deviates)
 
     def _shares(self, overlay: Overlay) -> np.ndarray:
@@ -63,7 +71,9 @@ class PixelLabeller:
             def settle(first: int) -> None:
                 rows = slice(first, first + _BLOCK)
                 described = self.features(exposure, overlay.world[rows], overlay.priors[rows])
-                shares.reshape(len(shares), -1)[:, overlay.open[rows]] = self.network(described)
+                odds = self.network(described)
+                odds[0] *= _BACKGROUND_ODDS
+                shares.reshape(len(shares), -1)[:, overlay.open[rows]] = odds / odds.sum(0)
 
             in_threads(settle, range(0, len(overlay.open), _BLOCK))
         return blurred(as_stack(shares), _BLUR).reshape(shares.shape)
@@ -72,15 +82,43 @@ class PixelLabeller:
 def learn_pixel_labeller(
     examples: Examples, held_out: Sequence[np.ndarray | None]
 ) -> PixelLabeller:
+    """Train the network, and calibrate sizes with two brief ones that each see half the examples."""
     rng, count = np.random.default_rng(0), len(examples.items)
     atlas = learn_atlas(examples)
     radius = float(np.sqrt(atlas.nodes.var(0).sum()))
     waves = rng.normal(size=(atlas.ndim, _WAVES)) * np.geomspace(0.75, 4.5, _WAVES) / radius
     planes = max(example.view.pyramid.planes for example in examples.items)
     features = Features(planes, examples.radius, waves.astype(np.float32))
-    lessons = make_lessons(
-        atlas, examples, held_out, count * max(round(min(40 + 4 * count, 120) / count), 1), rng
-    )
-    steps = _STEPS + _MORE_STEPS * min(count, 30)
-    network = train(tables(lessons, features, rng), len(atlas.values) + 1, steps, rng)
-    return PixelLabeller(atlas, features, network, _SIZE_ERROR)
+    repeats = max(round(min(_LESSONS + _MORE_LESSONS * count, _MOST_LESSONS) / count), 1)
+    lessons = make_lessons(atlas, examples, held_out, count * repeats, rng)
+    classes, generators = len(atlas.values) + 1, rng.spawn(2)
+
+    def errors_on(half: int) -> list[float]:
+        own, pairs = generators[half], list(zip(examples.items, held_out, strict=True))[half::2]
+        trials = [(example, nodes) for example, nodes in pairs if nodes is not None]
+        if not trials:
+            return []
+        seen = [lesson for index, lesson in enumerate(lessons) if index % count % 2 != half]
+        network = train(tables(seen, features, own), classes, _TRIAL_STEPS, own)
+        labeller = PixelLabeller(atlas, features, network, _USUAL_SIZE_ERROR)
+        return [error for trial in trials for error in _size_errors(labeller, *trial, own)]
+
+    errors = in_threads(errors_on, range(2))
+    steps = min(_STEPS + _MORE_STEPS * count, _MOST_STEPS)
+    network = train(tables(lessons, features, rng), classes, steps, rng)
+    # Capped, because a fit that missed the object says nothing about doubt at its boundary.
+    sizes = np.minimum(np.concatenate(errors), 4 * _USUAL_SIZE_ERROR)
+    size_error = (sizes.sum() + _USUAL_WEIGHT * _USUAL_SIZE_ERROR) / (len(sizes) + _USUAL_WEIGHT)
+    return PixelLabeller(atlas, features, network, float(size_error), _DRIFT / count)
+
+
+def _size_errors(
+    labeller: PixelLabeller, example: Example, nodes: np.ndarray, rng: np.random.Generator
+) -> list[float]:
+    """How far off each label that is found is in size, in units of its doubtful pixels."""
+    result = labeller.segment(example.view, nodes, nodes[None], rng)
+    return [
+        abs(count - np.count_nonzero(example.labels == value)) / doubtful
+        for value, (count, doubtful) in result.counts.items()
+        if count
+    ]

@@ -21,7 +21,7 @@ _TABLE_ROWS = 30_000
 _EASY_SHARE = 0.2  # how often a pixel far from any true boundary is drawn, relative to the rest
 _UNTESTED_ERROR = 0.25  # in bands: the nodes' error when too few examples can be held out
 _FEWEST_ERRORS = 3
-_INVENTED = 0.7
+_INVENTED = 0.8  # the size of random errors, relative to real ones
 
 
 @dataclass(frozen=True, eq=False)

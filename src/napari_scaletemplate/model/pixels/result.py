@@ -16,7 +16,7 @@ _SLAB_VALUES = 1 << 20  # interpolated at once
 class SettledPixels(Segmentation):
     """`shares` are ``(1 + labels, *grid.shape)`` probabilities, the background's first.
 
-    `deviates` are ``(labels, S)`` errors in size, in units of each label's doubtful pixels.
+    `deviates` are ``(labels, S, 2)`` errors in size, in units of each of a label's `counts`.
     """
 
     def __init__(
@@ -67,12 +67,22 @@ class SettledPixels(Segmentation):
         return maps
 
     @cached_property
+    def counts(self) -> dict[int, tuple[int, float]]:
+        """Each label's pixels, and its doubtful pixels: the sum of their variances, at least 1."""
+        cell = self._grid.stride.prod()
+        return {
+            value: (
+                np.count_nonzero(self._labels == value),
+                max(float((share * (1 - share)).sum() * cell), 1.0),
+            )
+            for value, share in zip(self.values, self._shares[1:], strict=True)
+        }
+
+    @cached_property
     def sizes(self) -> dict[int, np.ndarray]:
-        sizes = {}
-        for value, share, deviates in zip(
-            self.values, self._shares[1:], self._deviates, strict=True
-        ):
-            count = np.count_nonzero(self._labels == value)
-            doubtful = float((share * (1 - share)).sum() * self._grid.stride.prod())
-            sizes[value] = np.maximum(count + doubtful * deviates, 0) * (count > 0)
-        return sizes
+        return {
+            value: np.maximum(count + deviates @ (count, doubtful), 0) * (count > 0)
+            for (value, (count, doubtful)), deviates in zip(
+                self.counts.items(), self._deviates, strict=True
+            )
+        }
