@@ -22,6 +22,10 @@ from .model.registration import Registration as Registration
 from .model.wilson import graph_prior as graph_prior
 from .model.wilson import invariants as invariants
 from .priors.graph import GraphPrior as GraphPrior
+from .scalespace.axis import symmetric_axis as symmetric_axis
+from .scalespace.cores import Core as Core
+from .scalespace.cores import find_cores as find_cores
+from .scalespace.cores import trace_core as trace_core
 from .scalespace.space import ScaleSpace as ScaleSpace
 from .study.batch import locate_images as locate_images
 from .study.export import export_study as export_study

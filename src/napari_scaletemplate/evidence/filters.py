@@ -64,6 +64,9 @@ class FilterEvidence:
         for responses in rest:
             values += responses
         floor = IGNORED_SHARE * self.peak * _well_seen(values.max(1) / self.peak)
+        # Beyond the image's edge there is nothing to see, only its border drawn out.
+        margin = offsets[-1] / 2 * view.pose.zoom / view.pyramid.finest
+        values[~view.image.contains(view.to_indices(nodes[:, :ndim]), margin)] = -np.inf
         np.maximum(values, floor[:, None], out=values)
         values = values.reshape(count, 1, *as_3d([len(offsets)] * ndim, 1))
         return windows(values, nodes[:, :ndim] + offsets[0], self.step)

@@ -2,43 +2,116 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ..storage import stored
-from ..template.examples import Examples
+from ..template.examples import Example, Examples
 from .locator import Run
 
-TAIL = 5.0
+COVERAGE = 0.9
+TAIL = 6.0  # degrees of freedom of the errors' Student distribution
+TRIAL_DRAWS = 96
+# What is assumed before any example is held out, and how many held-out examples that is worth.
+USUAL_MATCH, USUAL_GAIN, USUAL_WEIGHT = 0.5, {2: 1.6, 3: 1.1}, 0.4
+# A landmark's own record counts against the shared gain as its number of trials does to this.
+SHARED_WEIGHT = 5.0
+# Shares of the usual match: see `PoseSearch.find` for the first two.
+GOOD_SHARE, FAIR_SHARE, FOUND_SHARE, LEAST_FOUND = 0.84, 0.65, 0.48, 0.27
+# Deviations that the chain does not know of: of a click, in frame units; of a hidden landmark and
+# of an object that was not found, in radii.
+CLICK, HIDDEN, LOST = 0.3, 0.06, 0.4
+POOR_FIT_POWER, POOR_FIT_RANGE = 0.7, (0.9, 2.5)
+
+
+class Trial(NamedTuple):
+    """An example, and the run that located it without having learned from it."""
+
+    example: Example
+    run: Run
+
+    @property
+    def truth(self) -> np.ndarray:
+        """The example's nodes in the run's frame."""
+        return self.run.target.view.pose.inverse()(self.example.view.pose(self.example.points))
 
 
 @stored("calibration")
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    gain: float
-    noise: np.ndarray
+    """`gains` multiply each node's spread, and `usual_match` is how well unseen examples match."""
+
+    gains: np.ndarray
     usual_match: float
+    radius: float
 
     @property
     def good_match(self) -> float:
-        return 0.84 * self.usual_match
+        return GOOD_SHARE * self.usual_match
 
     @property
     def fair_match(self) -> float:
-        return 0.65 * self.usual_match
+        return FAIR_SHARE * self.usual_match
 
     def found(self, run: Run) -> bool:
-        return run.placement.match > max(0.27, 0.48 * self.usual_match)
+        return run.placement.match > max(FOUND_SHARE * self.usual_match, LEAST_FOUND)
 
-    def widened(self, run: Run, offsets: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The chain's ``(S, K, ndim)`` offsets from the best estimate, with the true spread."""
-        noise = self.noise[:, None] * rng.standard_t(TAIL, offsets.shape)
-        return self.gain * offsets + noise
+    def widened(self, run: Run, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Turn a chain's ``(S, K, ndim + 1)`` states into positions with the true spread."""
+        best, free = run.nodes[:, :-1], np.isnan(run.target.pins)
+        offsets = self._offsets(run, states, rng) * self.gains[:, None]
+        lost = LOST * (free.all() and not self.found(run))
+        unseen = self.radius * (HIDDEN * (1 - run.visible[:, None]) + lost)
+        offsets += unseen * rng.standard_normal(offsets.shape)
+        # Evenly spaced quantiles, so that a few draws already show the whole tail.
+        shares = (rng.permutation(len(states)) + 0.5) / len(states)
+        tails = np.sqrt(TAIL / special.chdtri(TAIL, shares))
+        return best + tails[:, None, None] * offsets * free
+
+    def _offsets(self, run: Run, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        offsets = (states - run.nodes)[..., :-1]
+        poorness = (self.usual_match / max(run.placement.match, 1e-3)) ** POOR_FIT_POWER
+        return np.clip(poorness, *POOR_FIT_RANGE) * (
+            offsets + CLICK * rng.standard_normal(offsets.shape)
+        )
 
 
 def calibrate(examples: Examples, held_out: Sequence[Run | None]) -> Calibration:
-    matches = [run.placement.match for run in held_out if run]
-    count = len(examples.template.nodes)
+    """Choose gains such that the held-out errors fall inside their ellipses as often as they should."""
+    (nodes, ndim), radius = examples.template.points.shape, examples.radius
+    trials = [Trial(e, run) for e, run in zip(examples.items, held_out, strict=True) if run]
+    if not trials:
+        return Calibration(np.full(nodes, USUAL_GAIN[ndim]), USUAL_MATCH, radius)
+    usual = float(np.median([trial.run.placement.match for trial in trials]))
+    plain, rng = Calibration(np.ones(nodes), usual, radius), np.random.default_rng(0)
+    distances = np.full((len(trials), nodes), np.nan)
+    for row, trial in zip(distances, trials, strict=True):
+        run, placed = trial.run, trial.example.placed
+        offsets = plain._offsets(run, run.walker.advance(TRIAL_DRAWS), rng)
+        row[placed] = standard_distance(offsets, trial.truth - run.nodes[:, :-1])[placed]
+
+    seen = np.isfinite(distances)
+    logs = np.log(distances + 0.3 * np.nanmedian(distances) + 1e-9)
+    own = np.exp(np.nansum(logs - np.nanmean(logs), axis=0) / (seen.sum(0) + SHARED_WEIGHT))
+    # Each trial is judged by the gains that the other trials would have chosen.
+    others = np.log(own) * (seen.sum(0) + SHARED_WEIGHT) - (logs - np.nanmean(logs))
+    judged = distances / np.exp(others / (seen.sum(0) - 1 + SHARED_WEIGHT))
+    needed = np.nanquantile(judged, COVERAGE) / _covering_distance(ndim)
+    trust = len(trials) / (len(trials) + USUAL_WEIGHT)
     return Calibration(
-        1.0, np.full(count, 0.005 * examples.radius), float(np.median(matches or [0.5]))
+        own * max(needed, 0.2) ** trust * USUAL_GAIN[ndim] ** (1 - trust), usual, radius
     )
+
+
+def standard_distance(offsets: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """The Mahalanobis length of ``(..., K, ndim)`` errors under ``(S, K, ndim)`` offsets."""
+    moments = np.einsum("ski,skj->kij", offsets, offsets) / len(offsets)
+    return np.sqrt(np.einsum("...ki,kij,...kj->...k", errors, np.linalg.pinv(moments), errors))
+
+
+@cache
+def _covering_distance(ndim: int) -> float:
+    return float(np.sqrt(ndim * special.fdtri(ndim, TAIL, COVERAGE)))

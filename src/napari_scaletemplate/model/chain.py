@@ -19,7 +19,7 @@ from .presets import load_presets
 if TYPE_CHECKING:
     from .model import Model
 
-LEAST_DRAWS, MOST_DRAWS = 256, 2048
+LEAST_DRAWS, MOST_DRAWS = 400, 2000
 
 
 class Draw(NamedTuple):
@@ -97,7 +97,7 @@ class Chain:
 
     def __next__(self) -> Draw:
         if self._changed or not self._waiting:
-            self._waiting.extend(zip(*self._advance(8), strict=True))
+            self._waiting.extend(zip(*self._advance(16), strict=True))
         state, sample = self._waiting.popleft()
         target = self._run.target
         scales = state[:, -1] * target.view.pose.zoom
@@ -142,9 +142,7 @@ class Chain:
             if draws <= 0:
                 return self._states[-1][:0], self._samples[-1][:0]
             states = run.walker.advance(-(-draws // run.walker.chains) * run.walker.chains)
-            best = run.nodes[:, :-1]
-            offsets = self.model.calibration.widened(run, states[..., :-1] - best, self._rng)
-        samples = best + offsets * np.isnan(self._pins)
+            samples = self.model.calibration.widened(run, states, self._rng)
         self._states.append(states)
         self._samples.append(samples)
         while sum(map(len, self._states[1:])) >= MOST_DRAWS:

@@ -23,6 +23,8 @@ from .model import ExampleRecord, Model
 from .presets import evidence_recipes, method_named, recipe_for
 
 MOST_HELD_OUT = {True: 25, False: 10}  # by whether the parts are the default, which are quick
+# The octaves repeat one another, so their sum is surer than it should be.
+FILTER_TEMPER = 0.4
 
 Progress = Callable[[int, int], None]
 
@@ -70,9 +72,8 @@ def fit(
     preset = method_named(method)
     prior, evidence = prior or preset.prior, evidence or preset.evidence
     recipes = [recipe_for("prior", prior), *evidence_recipes(evidence)]
-    quick = all(recipe.learn in (learn_shape, learn_filters) for recipe in recipes)
     trials = (
-        min(len(images), MOST_HELD_OUT[quick])
+        min(len(images), MOST_HELD_OUT[_are_default(recipes)])
         if isinstance(images, Sequence | np.ndarray) and len(images) > 1
         else 0
     )
@@ -113,6 +114,10 @@ def fit(
     return model
 
 
+def _are_default(recipes: Sequence[Recipe]) -> bool:
+    return all(recipe.learn in (learn_shape, learn_filters) for recipe in recipes)
+
+
 def _prepared(given: Annotations, recipes: Sequence[Recipe]) -> Examples:
     if any(recipe.needs_outlines for recipe in recipes) and not given.template.outlines:
         raise ValueError(
@@ -141,6 +146,8 @@ def _learner(
     linears = np.array([example.view.pose.linear for example in examples.items])
     extents = np.array([extent(example.view.image) for example in examples.items])
 
+    temper = FILTER_TEMPER if _are_default(recipes) else 1.0
+
     def locator_from(chosen: Sequence[int]) -> Locator:
         rows = list(chosen)
         parts = {learn: subset(rows) for learn, subset in subsets.items()}
@@ -148,7 +155,7 @@ def _learner(
         poses = linears[seen], extents[seen], len(examples.items) > images
         search = PoseSearch(parts[learn_shape], parts[learn_filters], *poses)
         prior, *evidence = (parts[recipe.learn] for recipe in recipes)
-        return Locator(search, prior, tuple(evidence), examples.template.scales)
+        return Locator(search, prior, tuple(evidence), examples.template.scales, temper)
 
     return locator_from
 

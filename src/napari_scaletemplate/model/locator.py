@@ -27,10 +27,13 @@ class Run:
 @stored("locator")
 @dataclass(frozen=True, eq=False)
 class Locator:
+    """The best estimate is found at full power, and the chain then runs at `temper` times that."""
+
     search: PoseSearch
     prior: Prior
     evidence: tuple[NodeEvidence | RegionEvidence, ...]
     scales: np.ndarray
+    temper: float
 
     def settle(
         self,
@@ -59,6 +62,8 @@ class Locator:
         )
         walker = walker_for(self.prior, target, start, rng)
         nodes = walker.settle()
+        target.power *= self.temper
         seen = [part.visibility(table, nodes) for part, table in zip(by_node, tables, strict=True)]
         visible = (view.inside(nodes[:, :-1]) & ~hidden) * (np.mean(seen, axis=0) if seen else 1.0)
+        visible[np.isfinite(pins[:, 0])] = 1
         return Run(placement, target, walker, nodes, visible)
