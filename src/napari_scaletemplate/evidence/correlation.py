@@ -59,6 +59,6 @@ def learn_correlation(examples: Examples) -> Subsets[Correlation]:
     def fit(subset: Sequence[int]) -> Correlation:
         rows = list(subset)
         mean = (profiles[rows] * sites[rows]).sum(0) / np.maximum(sites[rows].sum(0), 1)
-        return Correlation(coordinates, hierarchy, mean, WEIGHT * shown[rows].any(0))
+        return Correlation(coordinates, hierarchy, mean, np.where(shown[rows].any(0), WEIGHT, 0.0))
 
     return fit

@@ -61,7 +61,7 @@ class Gaussians:
 def _energies(offsets: np.ndarray, modes: np.ndarray, variances: np.ndarray) -> np.ndarray:
     energies = np.empty(len(offsets))
     for region in range(len(offsets)):
-        offset, rest, total = offsets[region], 0.0, 0.0
+        offset, rest, total = offsets[region], np.float32(0), 0.0
         for i in range(len(offset)):
             rest += offset[i] * offset[i]
         for mode in range(modes.shape[1]):
@@ -70,7 +70,7 @@ def _energies(offsets: np.ndarray, modes: np.ndarray, variances: np.ndarray) -> 
                 along += direction[i] * offset[i]
             total += along * along / variances[region, mode]
             rest -= along * along
-        energies[region] = (total + max(rest, 0.0) / variances[region, -1]) / 2
+        energies[region] = (total + max(float(rest), 0.0) / variances[region, -1]) / 2
     return energies
 
 
@@ -147,6 +147,7 @@ def learn_statistics(
             real.mT @ real + disturbed.mT @ disturbed * (COPIES_WORTH / copies / count)[:, None]
         )
         gaussians = Gaussians.of(means, scatter / (count - 1 + COPIES_WORTH)[:, None])
-        return RegionStatistics(coordinates, describer, gaussians, weight * counted.any((1, 2)))
+        weights = np.where(counted.any((1, 2)), weight, 0.0)
+        return RegionStatistics(coordinates, describer, gaussians, weights)
 
     return fit

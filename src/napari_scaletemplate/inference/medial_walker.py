@@ -9,7 +9,7 @@ from .target import Target, walker_for
 STEPS_PER_DRAW = 4
 TUNING_STEPS = 20
 WANTED_ACCEPTANCE = 0.35
-TAILS = 6.0  # degrees of freedom along each axis
+TAILS = 3.0  # degrees of freedom along each axis
 START_ERROR = 2.0  # in the prior's tolerances
 
 

@@ -42,7 +42,7 @@ def mismatch_image(model: Model, posterior: Posterior) -> np.ndarray:
     high = np.clip(np.ceil(band.max(0)) + 1, 0, shape).astype(int)
     picture = np.zeros(shape, np.float32)
     box = picture[tuple(map(slice, low, high))]
-    rows = BLOCK // max(np.prod(box.shape[1:]), 1) + 1
+    rows = BLOCK // max(int(np.prod(box.shape[1:])), 1) + 1
     for first in range(0, len(box), rows):
         slab = box[first : first + rows]
         pixels = lattice(np.r_[low[0] + first, low[1:]], slab.shape, 1)
