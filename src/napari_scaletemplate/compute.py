@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -22,7 +23,21 @@ _serial = ContextVar("serial", default=False)
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a hot loop. It stays serial: numba's own threads abort when called from dask's."""
-    return numba.njit(nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither the installation nor the user's cache can be written to.
+        _warn_of_no_cache()
+        return numba.njit(**options)(function)
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    warnings.warn(
+        "there is nowhere to keep compiled kernels, so every run compiles them again: "
+        "set NUMBA_CACHE_DIR to a folder that you can write to",
+        stacklevel=1,
+    )
 
 
 def cores() -> int:
