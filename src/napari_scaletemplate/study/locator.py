@@ -11,7 +11,6 @@ from ..geometry.image import Image
 from ..io.images import labels_name, read_image, write_labels
 from ..model.model import Model
 from ..model.posterior import Posterior
-from ..model.presets import METHODS, preset
 from .folder import stamp
 from .record import Record, Size
 
@@ -90,12 +89,6 @@ class Locator:
     model: Model
     root: Path
     examples: tuple[Record, ...]
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        """In a fresh worker, the presets have yet to register the moves that the model needs."""
-        for method in METHODS:
-            preset(method)
-        vars(self).update(state)
 
     def __call__(self, name: str) -> Outcome:
         seen = stamp(self.root / name)  # Before reading, so that a change meanwhile is noticed.
