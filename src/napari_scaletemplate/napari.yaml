@@ -63,12 +63,12 @@ contributions:
       display_name: Phantoms with landmarks and labels (3D)
   readers:
     - command: napari-scaletemplate.get_reader
-      accepts_directories: true
+      # Pictures, TIFF, plain CSV and folders are left to napari's reader: claiming them too would
+      # make napari ask everyone which to use. The widgets' Open buttons take them.
       filename_patterns: [
         "*.model", "*.json", "*.tps", "*.nts", "*.dta", "*.txt", "*.fcsv", "*.pts", "*.xml",
-        "*.roi", "*.zip", "*.csv", "*.tsv",
+        "*.roi", "*.zip", "*.tsv", "*.dlc.csv", "*.wide.csv",
         "*.nii", "*.nii.gz", "*.mgz", "*.mgh", "*.nrrd", "*.nhdr", "*.dcm", "*.dicom", "*.ima",
-        "*.zarr", "*.tif", "*.tiff", "*.png", "*.jpg", "*.jpeg", "*.bmp",
       ]
   writers:
     - command: napari-scaletemplate.save_landmarks

@@ -2,6 +2,7 @@
 
 import nibabel
 import numpy as np
+import PIL.ExifTags
 import PIL.Image
 import pytest
 from napari.components import ViewerModel
@@ -11,6 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import napari_scaletemplate as st
 from napari_scaletemplate.io.landmarks import FORMATS
+from napari_scaletemplate.layers import file_axes, recovery
+from napari_scaletemplate.layers.imports import file_template
+from napari_scaletemplate.layers.readers import open_path
+from napari_scaletemplate.layers.sources import sources
 
 PLUGIN = "napari-scaletemplate"
 RECORD = (
@@ -23,6 +28,7 @@ TURNED = np.array([[0, -2, 0, 5], [0, 0, 3, -9], [1.5, 0, 0, 1], [0, 0, 0, 1]])
 def viewer(npe2pm, tmp_path, monkeypatch):
     npe2pm.register(PLUGIN)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(recovery, "recovery_folder", lambda: tmp_path / "unsaved")
     return ViewerModel()
 
 
@@ -64,7 +70,7 @@ def test_drawn_points_are_saved_in_the_pixels_of_a_transformed_image(viewer, nam
     points = viewer.add_points(np.add([[10, 20], [30, 5]], shift) / 2, scale=(2, 2))
     path = f"a{FORMATS[name].suffixes[0]}"
     save(path, points, image)
-    assert_allclose(viewer.open(path, plugin=PLUGIN)[-1].data, [[10, 20], [30, 5]])
+    assert_allclose(open_path(viewer, path)[-1].data, [[10, 20], [30, 5]])
 
 
 @pytest.mark.parametrize("volume_name", ["head.nii.gz", "other.nii.gz"])
@@ -99,3 +105,46 @@ def test_a_template_opens_and_saves(viewer):
     layer.data = layer.data + 1
     save("b.template.json", layer)
     assert_allclose(st.Template.load("b.template.json").points, [[2, 3], [31, 5], [6, 61]])
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.JPG", "a.tif", "a.bmp", "a.csv", "a.zarr", "."])
+def test_ordinary_files_are_left_to_napari(viewer, npe2pm, name):
+    assert not list(npe2pm.iter_compatible_readers(name))
+    assert list(npe2pm.iter_compatible_readers("a.dlc.csv"))
+
+
+def test_a_photograph_opens_upright_and_napari_s_version_is_warned_of(viewer, npe2pm, monkeypatch):
+    exif, warnings = PIL.Image.Exif(), []
+    exif[PIL.ExifTags.Base.Orientation] = 6
+    PIL.Image.new("L", (60, 40)).save("a.jpg", exif=exif)
+    monkeypatch.setattr(file_axes, "show_warning", warnings.append)
+    (upright,) = open_path(viewer, "a.jpg")
+    st.EditorSession(viewer, upright).add([[1, 2]])
+    assert (upright.data.shape, warnings) == ((60, 40), [])
+    npe2pm.register("napari")
+    (stored,) = viewer.open("a.jpg")
+    st.EditorSession(viewer, stored).add([[1, 2]])
+    assert (stored.data.shape, len(warnings)) == ((40, 60), 1)
+
+
+def test_the_editor_s_files_hold_a_turned_volume_s_own_indices(viewer):
+    volume, voxels = np.arange(120, dtype=np.uint8).reshape(4, 5, 6), [[1, 2, 3], [3, 0, 5]]
+    nibabel.save(nibabel.Nifti1Image(volume, TURNED), "head.nii")
+    (layer,) = open_path(viewer, "head.nii")
+    shown = [np.argwhere(layer.data == volume[tuple(voxel)])[0] for voxel in voxels]
+    assert not np.array_equal(shown, voxels)
+    editor = st.EditorSession(viewer, layer)
+    editor.add(shown)
+    editor.save("a.template.json")
+    editor.save_examples("a.csv")
+    assert_allclose(st.Template.load("a.template.json").points, voxels)
+    assert_allclose(st.read_annotations("a.csv").landmarks[0], voxels)
+
+    assert_allclose(file_template("a.csv", editor.sheet, {}).points, shown)
+    editor.open("a.template.json")
+    assert_allclose(editor.template.points, shown)
+    (dropped,) = open_path(viewer, "a.template.json")
+    (source,) = (source for source in sources(viewer) if source.key is dropped)
+    assert_allclose(source.read().template.points, shown)
+    editor.adopt(dropped)
+    assert_allclose(editor.template.points, shown)

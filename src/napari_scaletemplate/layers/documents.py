@@ -32,7 +32,9 @@ def template_layer(template: Template, name: str = "template", **placement: Any)
 
 
 def read_template(path: PathLike) -> list[LayerData]:
-    return [template_layer(Template.load(path), stem(Path(path)).removesuffix(".template"))]
+    layer = template_layer(Template.load(path), stem(Path(path)).removesuffix(".template"))
+    layer[1]["metadata"]["in_file_order"] = True
+    return [layer]
 
 
 def read_model(path: PathLike) -> list[LayerData]:

@@ -9,8 +9,8 @@ from ..geometry.pose import fit_pose
 from ..io.specimen import Specimen
 from ..template import edits
 from ..template.template import Template
+from .file_axes import in_file_order
 from .sheet import Sheet
-from .writers import in_file_order
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class Marking:
 
     def specimen(self, names: tuple[str, ...]) -> Specimen:
         layer, image = self.sheet.layer, self.sheet.image()
-        place = {"image": layer.source.path, "shape": image.shape, "affine": image.affine}
+        path = layer.metadata.get("path", layer.source.path)
+        place = {"image": path, "shape": image.shape, "affine": image.affine}
         specimen = Specimen(self.sheet.name, self.landmarks(names), names, frame="indices", **place)
         return in_file_order(specimen, layer)
 

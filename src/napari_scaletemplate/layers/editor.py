@@ -20,6 +20,7 @@ from .background import Runner, run_now
 from .belonging import bring_forward, image_under
 from .draft import Draft, Marking
 from .editor_canvas import TemplateCanvas
+from .file_axes import template_in_file_order, template_in_layer_order, warn_if_not_upright
 from .frames import leading_index, marker_sizes, on_moved, spatial_ndim, unproxied
 from .imports import held_template
 from .lessons import Lesson
@@ -224,16 +225,21 @@ class EditorSession:
 
     def open(self, path: PathLike) -> None:
         """Replace the work in hand with a template file. This too can be undone."""
-        draft = Draft(Template.load(path))
+        template = Template.load(path)
+        if self.sheet and template.nodes:
+            template = template_in_layer_order(template, self.sheet.layer)
+        draft = Draft(template)
         self.commit(draft)
         self._mark_saved(draft)
 
     def adopt(self, layer: Points) -> None:
         """Take over a layer that holds a template, as dropping a template file makes."""
         layer = unproxied(layer)
-        template, image_layer = held_template(layer), image_under(self.viewer, layer)
+        image_layer = image_under(self.viewer, layer)
         if image_layer is None:
             raise ValueError(f"open the image that {layer.name} was drawn on")
+        template = held_template(layer, image_layer)
+        layer.metadata.pop("in_file_order", None)
         if self.canvas:
             self.canvas.remove()
         self.sheet, self._on_show = self.sheet_of(image_layer, template.ndim), None
@@ -242,7 +248,8 @@ class EditorSession:
         self.commit(self._saved)
 
     def save(self, path: PathLike) -> None:
-        self.require_nodes().template.save(path)
+        template = self.require_nodes().template
+        (template_in_file_order(template, self.sheet.layer) if self.sheet else template).save(path)
         self._mark_saved(replace(self._saved, template=self.template))
 
     def save_examples(self, path: PathLike) -> None:
@@ -276,6 +283,8 @@ class EditorSession:
                 self.canvas.remove()
             self.canvas = TemplateCanvas(self, sheet)
         if afresh or sheet != self._on_show:
+            if sheet != self._on_show:
+                warn_if_not_upright(sheet.layer)
             self._on_show = sheet
             on_moved(sheet.layer, self._on_image_moved)
             self.canvas.place_over(sheet.layer)

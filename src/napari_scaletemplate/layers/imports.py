@@ -16,19 +16,26 @@ from ..template.checks import MOST_NODES
 from ..template.correspondence import correspond
 from ..template.from_cores import template_from_cores
 from ..template.template import Template
+from .file_axes import in_layer_order, template_in_layer_order
 from .frames import convert_points
 from .sheet import Sheet
 
 
-def held_template(layer: Points) -> Template:
-    """The template in a layer's metadata, with its nodes wherever they have been dragged."""
+def held_template(layer: Points, image_layer: Layer | None = None) -> Template:
+    """The template in a layer's metadata, with its nodes wherever they have been dragged.
+
+    One that came from a file is given in the axis order of `image_layer`.
+    """
     template = layer.metadata["template"]
     if len(layer.data) != len(template.nodes):
         raise ValueError(
             f"{layer.name} has {len(layer.data)} points for {len(template.nodes)} nodes; "
             "add and remove nodes in the Template editor"
         )
-    return template.moved(layer.data)
+    template = template.moved(layer.data)
+    if image_layer is not None and layer.metadata.get("in_file_order"):
+        return template_in_layer_order(template, image_layer)
+    return template
 
 
 def can_import(layer: Layer) -> bool:
@@ -68,7 +75,7 @@ def file_template(path: PathLike, sheet: Sheet, traits: dict[str, Any]) -> Templ
     named = [s for s in specimens if stem(sheet.layer.name) in (stem(s.name), stem(s.image or ""))]
     if not named and len(specimens) != 1:
         raise ValueError(f"{path}: none of its {len(specimens)} specimens is {sheet.layer.name}")
-    specimen = (named or specimens)[0].on(sheet.image())
+    specimen = in_layer_order((named or specimens)[0], sheet.layer, sheet.image())
     template = _named(specimen.points, list(specimen.names), traits)
     for curve, closed in zip(specimen.curves, specimen.closed, strict=True):
         kind = "polygon" if closed else "path"

@@ -9,15 +9,19 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Layer
 
 from ..geometry.image import Image
 from ..io.frames import LPS_TO_RAS
-from ..io.images import dicom_files, read_image
+from ..io.images import read_image
 from ..io.landmarks import read_specimens
 from ..io.names import IMAGE_SUFFIXES, has_suffix, stem
 from ..io.pairing import ImageFolder
 from ..io.specimen import Specimen
+from ..storage import PathLike
 from .documents import read_model, read_template
+from .file_axes import transposed
 from .frames import LayerData
 from .overlay import NODE_COLOUR, name_text
 
@@ -27,18 +31,25 @@ _MARKER_SHARE = 0.015
 
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None:
-    """The function that opens `path`, or None for a stack of files or an ordinary folder."""
-    if isinstance(path, list):
-        return None
+    """The function that opens `path`, or None for a stack of files."""
+    return None if isinstance(path, list) else _reader(Path(path))
+
+
+def open_path(viewer: ViewerModel, path: PathLike) -> list[Layer]:
+    """Add an image, a landmark file, a template or a model to a viewer, and return its layers.
+
+    Images keep their geometry and units, and photographs are turned upright. Unlike
+    ``viewer.open``, this serves every format, including those left to napari's own reader.
+    """
+    return [viewer.add_layer(Layer.create(*data)) for data in _reader(Path(path))(path)]
+
+
+def _reader(path: Path) -> Callable[[Any], list[LayerData]]:
     if has_suffix(path, ".template.json"):
         return read_template
     if has_suffix(path, ".model"):
         return read_model
-    if has_suffix(path, IMAGE_SUFFIXES):
-        return open_image
-    if Path(path).is_dir():
-        return open_image if dicom_files(Path(path)) else None
-    return open_landmarks
+    return open_image if has_suffix(path, IMAGE_SUFFIXES) or path.is_dir() else open_landmarks
 
 
 def open_image(path: str | Path) -> list[LayerData]:
@@ -77,15 +88,6 @@ def _axis_order(image: Image) -> list[int]:
     """For each axis of the world, the array's axis that runs most nearly along it."""
     order = np.abs(image.affine[:-1, :-1] / image.spacing).argmax(1).tolist()
     return order if len(set(order)) == image.ndim else list(range(image.ndim))
-
-
-def transposed(specimen: Specimen, order: list[int]) -> Specimen:
-    """A specimen on an image, for that image with its axes put in `order`."""
-    swap = np.eye(len(order) + 1)[[*order, -1]]
-    shape, affine = np.take(specimen.shape or (), order), np.asarray(specimen.affine) @ swap.T
-    return replace(
-        specimen.transformed(swap, "indices"), shape=tuple(shape.tolist()), affine=affine
-    )
 
 
 def upright(image: Image) -> Image:

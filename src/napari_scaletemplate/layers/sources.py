@@ -60,9 +60,10 @@ def _held(viewer: ViewerModel, layer: Points) -> Source:
     def read() -> Lesson:
         if session := session_of(layer):
             return session.lesson()
-        template, image = held_template(layer), image_under(viewer, layer)
+        image = image_under(viewer, layer)
         if image is None:
             raise ValueError(f"open the image that {layer.name} was drawn on")
+        template = held_template(layer, image)
         return Lesson([Sheet(image, leading_index(image, viewer, template.ndim)).image()], template)
 
     return Source(layer.name, layer, read)

@@ -11,9 +11,10 @@ from ..io.images import write_labels
 from ..io.landmarks import write_specimens
 from ..io.names import stem
 from ..io.specimen import Specimen
+from .file_axes import in_file_order
 from .frames import LayerData, convert_points, layer_affine, layer_image, spatial_ndim
 from .imports import held_template
-from .readers import is_reversed, transposed
+from .readers import is_reversed
 
 _CLOSED_SHAPES = ("polygon", "rectangle")
 _UNCERTAINTIES = ("spread", "visible")
@@ -32,13 +33,6 @@ def save_landmarks(path: str, layer_data: list[LayerData]) -> list[str]:
     else:
         specimens = [_drawn(stem(path), points, shapes, layers.get("image"))]
     return [str(file) for file in write_specimens(path, specimens)]
-
-
-def in_file_order(specimen: Specimen, layer: Layer) -> Specimen:
-    """Undo the turn that the reader gave a layer's axes, so that indices are the file's."""
-    order = layer.metadata.get("axis_order", ())
-    is_turned = len(order) == specimen.ndim
-    return transposed(specimen, np.argsort(order).tolist()) if is_turned else specimen
 
 
 def _names(points: Layer) -> list[str]:

@@ -14,6 +14,7 @@ from ..layers.lessons import warm_up
 from .controls import button, file_button, fill, form, note, notifying, primary, row, tip
 from .editor_panels import EdgePanel, ExamplePanel, GroupPanel, ImportPanel, NodePanel
 from .node_table import NodeTable
+from .opening import open_button
 from .sampler import open_sampler
 from .work import Job, LayerChooser
 
@@ -98,7 +99,7 @@ class TemplateEditorWidget(QWidget):
         fill(
             self,
             self.recovery,
-            form(("Image", self.image), self.series),
+            form(("Image", row(self.image, open_button(self._viewer))), self.series),
             self.hint,
             row(self.next_button, self.discard_button),
             self.job,

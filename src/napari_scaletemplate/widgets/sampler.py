@@ -18,6 +18,7 @@ from ..layers.sources import Source, sources
 from ..model.model import Model, load
 from ..model.presets import METHODS
 from .controls import button, choice, file_button, fill, form, note, notify, primary, row
+from .opening import open_button
 from .sampler_panels import ModePanel, ResultPanel, SteeringPanel, set_quietly, slider
 from .trace_plot import TracePlot
 from .work import TICK_MS, Job, LayerChooser
@@ -93,7 +94,9 @@ class SamplerWidget(QWidget):
         fill(
             self,
             form(
-                ("Image", self.image), ("Model", row(self.source, opening)), ("Method", self.method)
+                ("Image", row(self.image, open_button(viewer))),
+                ("Model", row(self.source, opening)),
+                ("Method", self.method),
             ),
             row(self.run_button, self.stop_button),
             self.job,

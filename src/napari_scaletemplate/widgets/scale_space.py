@@ -16,6 +16,7 @@ from ..layers.scale_space_probe import Finding, Probe
 from ..scalespace.features import FEATURES, feature_names
 from ..scalespace.space import MORPHOLOGY, default_sigmas
 from .controls import button, choice, fill, form, note, primary, row, tip
+from .opening import open_button
 from .scale_space_plot import FindingPlot
 from .work import Job, LayerChooser
 
@@ -78,7 +79,7 @@ class ScaleSpaceWidget(QWidget):
         fill(
             self,
             form(
-                ("Layer", self.source),
+                ("Layer", row(self.source, open_button(self.viewer))),
                 ("Spatial axes", self.axes),
                 ("Kind", self.kind),
                 ("Feature", self.feature),

@@ -29,6 +29,12 @@ def read(path: Path, keep_palette: bool) -> Image:
     return Image(pixels, channel_axis=-1 if pixels.ndim == 3 else None, name=str(path))
 
 
+def is_stored_upright(path: str | Path) -> bool:
+    """Whether the file's pixels need no turning by an EXIF orientation."""
+    with PIL.Image.open(path, formats=_FORMATS) as picture:
+        return picture.getexif().get(PIL.ExifTags.Base.Orientation, 1) == 1
+
+
 def _is_deep_colour(picture: Any) -> bool:
     """Pillow keeps only the high byte of 16-bit colour, which a 12-bit camera hardly uses."""
     is_deep = picture.format == "PNG" and picture.tile[0][3] in ("RGB;16B", "RGBA;16B")
