@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from ...compute import kernel
-from ...geometry.lattice import bilinear, as_3d, lattice
+from ...geometry.lattice import as_3d, bilinear, lattice
 from ...geometry.view import View
 from ...storage import stored
 from .atlas import BAND
@@ -17,11 +17,11 @@ PATCHES = {
     3: ((1, 1, 1.8), (2, 1, 2.3), (5, 4, 1.8)),
 }
 _PROFILE = np.array([-6.0, -4, -3, -2, -1, 1, 2, 3, 4, 6])  # along the normal, in finest spacings
-_CONTRAST_FLOOR = 0.15
+_CONTRAST_FLOOR = 0.08
 
 # How much training varies what is seen, as standard deviations.
-_SHEAR, _STRETCH, _BLUR = 0.15, 0.3, 0.15
-_GAIN, _CURVE, _NOISE = 0.15, 0.1, 0.1
+_SHEAR, _STRETCH, _BLUR = 0.2, 0.35, 0.15
+_GAIN, _CURVE, _NOISE = 0.15, 0.1, 0.05
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ _LEAST_PRESENT = 0.2  # an optional label with less of its usual size is absent
 # The network takes what it has not seen for background too readily.
 _BACKGROUND_ODDS = 0.77
 _TRIAL_STEPS = 500
-_STEPS, _MORE_STEPS, _MOST_STEPS = 800, 120, 4000  # at least, per example, and at most
+_STEPS, _MORE_STEPS, _MOST_STEPS = 700, 220, 6500  # at least, per example, and at most
 _LESSONS, _MORE_LESSONS, _MOST_LESSONS = 40, 4, 120
 # Errors in size follow Student's t. Its usual scale counts as a few held-out errors would.
 _TAIL, _USUAL_SIZE_ERROR, _USUAL_WEIGHT = 5, 0.8, 4
@@ -82,7 +82,7 @@ class PixelLabeller:
 def learn_pixel_labeller(
     examples: Examples, held_out: Sequence[np.ndarray | None]
 ) -> PixelLabeller:
-    """Train the network, and calibrate sizes with two brief ones that each see half the examples."""
+    """Train the network, and calibrate sizes with two that each see half the examples."""
     rng, count = np.random.default_rng(0), len(examples.items)
     atlas = learn_atlas(examples)
     radius = float(np.sqrt(atlas.nodes.var(0).sum()))

@@ -12,10 +12,11 @@ from ...storage import stored
 # Features ``(N, inputs)``, each row's class, and each row's weight.
 Table = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-HIDDEN = (96, 48)
+_HIDDEN = (128, 64)
 _BATCH = 256
 _PASSES = 2  # over each table, which costs about as much to make as to learn from
-_RATE, _DECAY, _WARM_UP = 4e-3, 0.3, 50
+_RATE, _WARM_UP = 4e-3, 50
+_DECAY = 800  # shared out over the steps, so that brief training on few examples is held tighter
 _WHITENING_FLOOR = 1.0
 
 
@@ -40,7 +41,7 @@ def train(tables: Iterator[Table], classes: int, steps: int, rng: np.random.Gene
     gains = 1 / np.sqrt(variances + _WHITENING_FLOOR)
     whitening = (axes * gains @ axes.T / np.sqrt(np.mean(variances * gains**2))).astype(np.float32)
 
-    shapes = [(a + 1, b) for a, b in pairwise([len(centre), *HIDDEN, classes])]
+    shapes = [(a + 1, b) for a, b in pairwise([len(centre), *_HIDDEN, classes])]
     state = np.zeros((4, sum(a * b for a, b in shapes)), np.float32)
     layers, gradients = _unpacked(state[0], shapes), _unpacked(state[1], shapes)
     for layer in layers:
@@ -55,7 +56,7 @@ def train(tables: Iterator[Table], classes: int, steps: int, rng: np.random.Gene
 
     for step, batch in zip(range(1, steps + 1), batches(), strict=False):
         _backward(layers, gradients, *batch)
-        _adam(state, _RATE * min(step / _WARM_UP, 1 - step / steps), _DECAY, 1 - 0.99**step)
+        _adam(state, _RATE * min(step / _WARM_UP, 1 - step / steps), _DECAY / steps, 1 - 0.99**step)
     layers[0][:-1] = whitening @ layers[0][:-1]
     layers[0][-1] -= centre @ layers[0][:-1]
     return Network(tuple(layer.copy() for layer in layers))
