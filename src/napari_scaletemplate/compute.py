@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numba
+from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -19,6 +20,10 @@ Result = TypeVar("Result")
 # Every fast-math licence except the two that assume away NaN and infinity.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _serial = ContextVar("serial", default=False)
+
+# For helpers of kernels that allocate nothing. Counting references to the arrays inside their
+# arguments would take longer than their arithmetic. They are plain functions to Python.
+borrowing = register_jitable(_nrt=False, error_model="numpy", fastmath={"contract", "arcp", "afn"})
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

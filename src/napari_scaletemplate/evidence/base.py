@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from ..compute import kernel
+from ..compute import borrowing, kernel
 from ..geometry.lattice import as_3d
 from ..geometry.view import View
 
@@ -58,14 +58,14 @@ class RegionEvidence(Protocol):
         """Prepare to score configurations on one image."""
 
 
-@kernel
+@borrowing
 def _cell(position: float, length: int) -> tuple[int, int, float]:
     position = min(max(position, 0.0), length - 1.0)
     low = int(position)
     return low, min(low + 1, length - 1), position - low
 
 
-@kernel
+@borrowing
 def node_score(table: NodeTable, node: int, z: float, y: float, x: float, scale: float) -> float:
     """Log evidence for one node, interpolated linearly in position and log scale."""
     values, index = table.values, table.table[node]

@@ -40,6 +40,9 @@ class Channels:
     planes: int
     lines: bool = False
 
+    def count(self, ndim: int) -> int:
+        return len(DIRECTIONS[ndim]) + LINE_CHANNELS * self.lines + self.planes
+
     def on(
         self, view: View, origins: np.ndarray, shape: Sequence[int], bend: Bend | None = None
     ) -> np.ndarray:
@@ -49,7 +52,7 @@ class Channels:
         image = image.reshape(len(image), *as_3d(image.shape[1:], 1))
 
         directions = as_3d(DIRECTIONS[ndim]).astype(np.float32)
-        oriented = len(directions) + LINE_CHANNELS * self.lines
+        oriented = self.count(ndim) - self.planes
         halved = (image.shape[1] + 1) // 2, image.shape[2] // 2, image.shape[3]
         pooled = np.zeros((oriented + 1, *halved), np.float32)
         smooth = blurred(image[:1], LINE_BLUR)[0] if self.lines else image[0]

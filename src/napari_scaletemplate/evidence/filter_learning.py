@@ -18,15 +18,16 @@ from .filters import FilterEvidence, Octave, cells_around, unbending
 # lines are among the channels.
 OCTAVES = {
     2: ((16.0, 7, False), (8.0, 7, False), (4.0, 7, True), (2.0, 7, True), (1.0, 7, True)),
-    3: ((6.0, 3, False), (4.0, 5, False), (2.0, 5, False), (1.4, 5, False)),
+    3: ((6.0, 3, False), (4.0, 3, False), (2.0, 5, False), (1.2, 5, False)),
 }
 TABLE = {2: (1.0, 12), 3: (1.0, 3)}  # step and reach
 # Few examples are seen again, turned and zoomed by about JITTER, to make up this many views.
 VIEWS, JITTER = 12, 0.06
 BACKGROUND_PATCHES = 4000
 # The ridge, as a share of the mean variance, grows by exp(TAPER) from a patch's centre to its side.
-RIDGE, TAPER = 0.45, 1.0
-CROWDING_CELLS, CROWDING_POWER = 1.0, 1.0
+RIDGE, TAPER = {2: 0.45, 3: 0.2}, 1.0
+# A node's weight is one over the number of nodes within about this many cells of it.
+CROWDING_CELLS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ def learn_filters(examples: Examples) -> Subsets[FilterEvidence]:
 def _study(examples: Examples, channels: Channels, side: int) -> OctaveLesson:
     rng = np.random.default_rng(0)
     mean, count = examples.template.points, len(examples.items)
-    repeats, reach = max(round(VIEWS / count), 1), side - len(mean[0]) // 3 * (side // 2)
+    repeats, reach = max(round(VIEWS / count), 1), side if mean.shape[1] == 2 else side // 2 + 1
     each = -(-BACKGROUND_PATCHES // (count * repeats))
     patches, background = [], []
     for example in examples.items:
@@ -102,7 +103,7 @@ def _study(examples: Examples, channels: Channels, side: int) -> OctaveLesson:
     covariance /= len(others)
     shape = (*[side] * mean.shape[1], stack.shape[-1])
     outwards = ((np.indices(shape)[:-1] / (side // 2) - 1) ** 2).sum(0).ravel()
-    ridge = (RIDGE * covariance.diagonal().mean() + 1e-6) * np.exp(
+    ridge = (RIDGE[len(shape) - 1] * covariance.diagonal().mean() + 1e-6) * np.exp(
         TAPER * outwards, dtype=np.float32
     )
     covariance[np.diag_indices_from(covariance)] += ridge
@@ -110,7 +111,7 @@ def _study(examples: Examples, channels: Channels, side: int) -> OctaveLesson:
     factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
     whitened = cho_solve(factor, centred.reshape(-1, len(centre)).T, check_finite=False).T
     gaps = ((mean[:, None] - mean) ** 2).sum(-1) / (CROWDING_CELLS * channels.cell) ** 2
-    discount = np.exp(-gaps / 2).sum(1).astype(np.float32) ** -CROWDING_POWER
+    discount = 1 / np.exp(-gaps / 2).sum(1).astype(np.float32)
     whitened = whitened.reshape(centred.shape)
     return OctaveLesson(channels, shape, centre, centred, whitened, ridge, discount)
 

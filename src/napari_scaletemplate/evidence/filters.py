@@ -16,7 +16,7 @@ from .channels import Channels
 BEND_WIDTH, BEND_GIVE = 0.7, 0.3
 # Shares of the response that the well-seen nodes in the same image reach. Weaker responses than
 # the first attract no node; at the second, a node is as likely hidden as seen.
-IGNORED_SHARE, HIDDEN_SHARE, HIDDEN_SOFTNESS = 0.35, 0.45, 0.05
+IGNORED_SHARE, HIDDEN_SHARE, HIDDEN_SOFTNESS = 0.2, 0.45, 0.05
 WELL_SEEN_QUANTILE = 0.7
 
 
@@ -48,6 +48,14 @@ class FilterEvidence:
     radius: float
     step: float
     reach: int
+
+    def __post_init__(self) -> None:
+        # The kernels do not check bounds, and these arrays may have come from a file.
+        count, ndim = self.mean.shape
+        for octave in self.octaves:
+            patch = [octave.weights.shape[1] | 1] * ndim
+            if octave.weights.shape != (count, *patch, octave.channels.count(ndim)):
+                raise ValueError("the filters do not fit the template")
 
     @property
     def peak(self) -> np.ndarray:

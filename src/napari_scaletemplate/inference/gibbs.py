@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import kernel
+from ..compute import borrowing, kernel
 from ..evidence.base import NodeTable, node_score, windows
 from ..geometry.lattice import as_3d
 from ..priors.shape import ShapePrior
@@ -206,13 +206,13 @@ def _accumulate(table: NodeTable, starts: np.ndarray, forms: np.ndarray, out: np
             out[k, cell] = total
 
 
-@kernel
+@borrowing
 def _score(table: NodeTable, k: int, mean: np.ndarray, offset: np.ndarray) -> float:
     z, y, x = mean[k, 0] + offset[0], mean[k, 1] + offset[1], mean[k, 2] + offset[2]
     return node_score(table, k, z, y, x, 1.0)
 
 
-@kernel
+@borrowing
 def _cell_mass(table: NodeTable, proposals: Proposals, k: int, offset: np.ndarray) -> float:
     """How much of a node's belief lies in the cell that holds `offset`."""
     cell = 0
@@ -273,7 +273,7 @@ def _jump_nodes(
     return accepted
 
 
-@kernel
+@borrowing
 def _misfit(table: NodeTable, proposals: Proposals, state: np.ndarray) -> float:
     """The log evidence that the sites do not account for."""
     total = 0.0

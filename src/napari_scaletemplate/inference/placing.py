@@ -18,12 +18,13 @@ from .propagation import propagate
 # By dimension, for each round: the rivals kept, the octaves used, the tables' step and reach.
 ROUNDS = {
     2: ((4, 2, 6.0, 15), (2, 3, 3.0, 14), (1, 4, 2.0, 10)),
-    3: ((3, 2, 2.0, 4), (1, 3, 1.0, 4)),
+    3: ((3, 2, 2.0, 4), (1, 3, 1.0, 5)),
 }
 # Here the shape prior has Student's tails: it loosens for an object unlike the examples.
 FIRST_STIFFNESS, TAIL, MOST_FREEDOM = 0.3, 4.0, 40
 # Rivals whose nodes lie closer than this, in radii, are the same; so much weaker, they have lost.
 SAME_PLACE, LOST = 0.15, 0.7
+# How firmly a pose keeps the turn that a few or collinear nodes leave open.
 POSE_PULL = 0.3
 
 
@@ -31,14 +32,13 @@ POSE_PULL = 0.3
 class Placement:
     """A pose, and the nodes' frame positions under it.
 
-    `match` is how well they fit, from 0 to about 1 for an example itself, and `strength` the
-    mean response behind it, in deviations of the background.
+    `match` is how well they fit, from 0 to about 1 for an example itself. `stiffness` is what
+    the shape prior should be multiplied by, for an object bent this much.
     """
 
     pose: Pose
     points: np.ndarray
     match: float = 0.0
-    strength: float = 0.0
     stiffness: float = FIRST_STIFFNESS
 
 
@@ -86,5 +86,4 @@ def _improved(
     energy, freedom = prior.energy(points), TAIL + min(points.size, MOST_FREEDOM)
     score = float(response - freedom / 2 * np.log1p(2 * energy / TAIL))
     stiffness = min(0.7 * freedom / (TAIL + 2 * energy), 1.0)
-    strength = score / (len(points) * len(filters.octaves))
-    return Placement(start.pose @ change, points, score / filters.peak.sum(), strength, stiffness)
+    return Placement(start.pose @ change, points, score / filters.peak.sum(), stiffness)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..priors.cliques import borrowing
+from ..compute import borrowing
 
 MOVES = ("node", "wilson", "shift", "swell", "zoom", "turn", "joint")
 NODE, WILSON, SHIFT, SWELL, ZOOM, TURN, JOINT = range(len(MOVES))

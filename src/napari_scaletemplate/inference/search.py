@@ -26,6 +26,8 @@ WIDE_TURNS = {
     2: np.radians([[0], [15], [30], [45], [60], [75]]),
     3: np.radians([a for a in itertools.product((0, -30, 30), repeat=3) if a.count(0) != 1]),
 }
+# Zooms are skipped at which the image has more cells than this, or is narrower than this in radii.
+LEAST_IMAGE = 0.7
 MOST_CELLS = {2: 40_000, 3: 12_000}
 # A pose unlike the examples' must match this much better than one like them, and a mirror image
 # better again, so that a symmetric object is not flipped without cause.
@@ -156,7 +158,8 @@ class PoseSearch:
         def zooms(low: float, high: float) -> list[float]:
             cells = extent(pyramid.image) / self.filters.octaves[0].channels.cell
             least = np.log(cells) - np.log(MOST_CELLS[self.ndim]) / self.ndim
-            steps = (np.array([max(low, least), high]) - np.median(relative)) / step
+            most = np.log(extent(pyramid.image) / (LEAST_IMAGE * self.filters.radius))
+            steps = (np.array([max(low, least), min(high, most)]) - np.median(relative)) / step
             ladder = np.median(relative) + step * np.arange(round(steps[0]), round(steps[1]) + 1)
             fresh = [float(zoom) for zoom in ladder if zoom not in tried]
             tried.extend(fresh)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import kernel
+from ..compute import borrowing, kernel
 from ..evidence.base import NodeTable, node_score
-from ..priors.cliques import Cliques, borrowing, clique_energies, clique_energy
+from ..priors.cliques import Cliques, clique_energies, clique_energy
 from .proposals import Moves, propose_node, propose_whole
 
 TARGET_ACCEPTANCE = 0.3

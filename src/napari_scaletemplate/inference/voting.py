@@ -15,6 +15,7 @@ from ..geometry.lattice import as_3d, lattice
 from ..geometry.pose import Pose
 from ..geometry.pyramid import Pyramid
 from ..geometry.view import View
+from ..template.surface import spread_out
 
 MOST_VOTERS = {2: 14, 3: 8}
 STRAYING_COST = np.float32(0.6)
@@ -31,16 +32,6 @@ def quarter_turns(ndim: int) -> np.ndarray:
     """The turns and reflections that map a grid onto itself, the identity first."""
     orders, signs = itertools.permutations(range(ndim)), itertools.product((1, -1), repeat=ndim)
     return np.array([np.eye(ndim)[list(o)] * s for o, s in itertools.product(orders, signs)])
-
-
-def spread_out(points: np.ndarray, count: int) -> np.ndarray:
-    """Rows of up to `count` points that lie far apart."""
-    rows, gaps = [], np.linalg.norm(points - points.mean(0), axis=1)
-    for _ in range(min(count, len(points))):
-        rows.append(int(gaps.argmax()))
-        reach = np.linalg.norm(points - points[rows[-1]], axis=1)
-        gaps = np.minimum(gaps, reach) if len(rows) > 1 else reach
-    return np.array(rows)
 
 
 class Ballot:

@@ -20,7 +20,9 @@ USUAL_MATCH, USUAL_GAIN, USUAL_WEIGHT = 0.5, {2: 1.6, 3: 1.1}, 0.4
 # A landmark's own record counts against the shared gain as its number of trials does to this.
 SHARED_WEIGHT = 5.0
 # Shares of the usual match: see `PoseSearch.find` for the first two.
-GOOD_SHARE, FAIR_SHARE, FOUND_SHARE, LEAST_FOUND = 0.84, 0.65, 0.48, 0.27
+GOOD_SHARE, FAIR_SHARE, FOUND_SHARE = 0.86, 0.72, 0.57
+# Unrelated images reach matches in this range, the higher ones with smoother filters.
+FOUND_RANGE = (0.28, 0.48)
 # Deviations that the chain does not know of: of a click, in frame units; of a hidden landmark and
 # of an object that was not found, in radii.
 CLICK, HIDDEN, LOST = 0.3, 0.06, 0.4
@@ -57,7 +59,7 @@ class Calibration:
         return FAIR_SHARE * self.usual_match
 
     def found(self, run: Run) -> bool:
-        return run.placement.match > max(FOUND_SHARE * self.usual_match, LEAST_FOUND)
+        return bool(run.placement.match > np.clip(FOUND_SHARE * self.usual_match, *FOUND_RANGE))
 
     def widened(self, run: Run, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Turn a chain's ``(S, K, ndim + 1)`` states into positions with the true spread."""
@@ -80,7 +82,7 @@ class Calibration:
 
 
 def calibrate(examples: Examples, held_out: Sequence[Run | None]) -> Calibration:
-    """Choose gains such that the held-out errors fall inside their ellipses as often as they should."""
+    """Choose gains that put the held-out errors inside their ellipses as often as promised."""
     (nodes, ndim), radius = examples.template.points.shape, examples.radius
     trials = [Trial(e, run) for e, run in zip(examples.items, held_out, strict=True) if run]
     if not trials:

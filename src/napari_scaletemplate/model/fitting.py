@@ -72,18 +72,15 @@ def fit(
     preset = method_named(method)
     prior, evidence = prior or preset.prior, evidence or preset.evidence
     recipes = [recipe_for("prior", prior), *evidence_recipes(evidence)]
-    trials = (
-        min(len(images), MOST_HELD_OUT[_are_default(recipes)])
-        if isinstance(images, Sequence | np.ndarray) and len(images) > 1
-        else 0
-    )
+    with serial_blas():
+        given = gather(images, landmarks, labels, template, preset, names, curves, pairs)
+    trials = min(len(images), MOST_HELD_OUT[_are_default(recipes)]) if len(images) > 1 else 0
     done, report = count(1), progress or (lambda done, total: None)
 
     def step() -> None:
         report(next(done), trials + 3)
 
     with serial_blas():
-        given = gather(images, landmarks, labels, template, preset, names, curves, pairs)
         examples = _prepared(given, recipes)
         step()
         locator_from = _learner(examples, recipes, len(images))

@@ -113,23 +113,18 @@ class Model:
         """Fit other examples with this model's template, method, prior and evidence."""
         from .fitting import fit
 
-        parts = {"method": self.method, "prior": self.prior_name, "evidence": self.evidence_name}
-        if landmarks is None:
-            return fit(images, labels=labels, **parts | options)
+        parts: dict[str, Any] = {
+            "method": self.method,
+            "prior": self.prior_name,
+            "evidence": self.evidence_name,
+        }
         template = self.reference
-        if not self.drawn:
-            pairs = template.pairs
+        if landmarks is not None and (self.drawn or template.outlines):
+            parts["template"] = template
+        elif landmarks is not None:
             curves = [curve.nodes for curve in template.curves]
-            if not template.outlines:
-                return fit(
-                    images,
-                    landmarks,
-                    names=self.names,
-                    curves=curves,
-                    pairs=pairs,
-                    **parts | options,
-                )
-        return fit(images, landmarks, labels, template, **parts | options)
+            parts |= {"names": self.names, "curves": curves, "pairs": template.pairs}
+        return fit(images, landmarks, labels, **parts | options)
 
     def save(self, path: PathLike) -> None:
         """Write the model as one file, which is safe to share."""

@@ -6,15 +6,11 @@ Kernels take ``(K, 4)`` nodes: z, y, x and scale, with z zero in 2D.
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-from ..compute import kernel
+from ..compute import borrowing, kernel
 
 V1, V2, V3, TRIANGLE, GAMMA, JOINT = range(6)
 
-# For helpers of kernels that allocate nothing. Counting references to the arrays inside their
-# arguments would take longer than their arithmetic. They are plain functions to Python.
-borrowing = register_jitable(_nrt=False, error_model="numpy", fastmath={"contract", "arcp", "afn"})
 
 
 class Cliques(NamedTuple):

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag, eigh
 
+from ..geometry.flows import similarity_flows
 from ..storage import stored
 from ..template.examples import Examples, Subsets
 
@@ -17,6 +18,7 @@ STRETCH_DEVIATION = 0.05
 POSE_DEVIATION, SHIFT_DEVIATION = 0.06, 0.09
 NODE_DEVIATION = 0.02
 LEAST_DEVIATION = 0.7  # frame units
+# The smooth deformations count as this many examples; the examples' own are widened a little.
 SMOOTH_EXAMPLES, EXAMPLE_WEIGHT = 3.0, 1.5
 SLIDE = 0.25  # of the gap between a sliding node's neighbours
 MOST_MODES = 64
@@ -94,10 +96,5 @@ def _generic_modes(points: np.ndarray, radius: float) -> tuple[np.ndarray, np.nd
     variances, fields = eigh(gram, subset_by_index=(max(count - MOST_MODES, 0), count - 1))
     smooth = np.kron(fields * np.sqrt(np.maximum(variances, 0)), np.eye(ndim))
 
-    pose = [POSE_DEVIATION * points]
-    pose += [np.tile(SHIFT_DEVIATION * radius * axis, (count, 1)) for axis in np.eye(ndim)]
-    for first, second in zip(*np.triu_indices(ndim, 1), strict=True):
-        turn = np.zeros_like(points)
-        turn[:, first], turn[:, second] = points[:, second], -points[:, first]
-        pose.append(POSE_DEVIATION * turn)
+    pose = POSE_DEVIATION * similarity_flows(points, SHIFT_DEVIATION / POSE_DEVIATION * radius)
     return smooth, np.reshape(pose, (len(pose), -1)).T

@@ -19,6 +19,8 @@ FINEST_UNIT = {2: 0.5, 3: 1.0}
 LEAST_SHARE_OF_IMAGE = 0.08
 # An example counts as a mirror image if reflecting it shrinks its misfit to this share.
 MIRRORED_MISFIT = 0.6
+# Examples turned less than about 25 degrees (60 in 3D) are pulled towards upright, because few or
+# collinear landmarks say little about their turn.
 UPRIGHT_TRACE, UPRIGHT_PULL = {2: 1.8, 3: 2.0}, 0.3
 
 
