@@ -14,5 +14,8 @@ def show_demo(demo: Demo) -> napari.Viewer:
         viewer.add_image(array, **{**options, "visible": False})
     unseen = viewer.layers[demo.ventricles.neighbours[0].name]
     unseen.visible = True
-    open_sampler(viewer, demo.ventricle_model, unseen)
+    sampler = open_sampler(viewer, image_layer=unseen, start=False)
+    sampler.use(demo.ventricle_model, f"ventricles, from {demo.ventricles.image.name}")
+    sampler.start()
+    viewer.scene.camera.zoom *= 2  # The ventricles lie in the middle.
     return viewer

@@ -94,7 +94,7 @@ class TemplateEditorWidget(QWidget):
                 lambda: session.start_drawing("polyline"),
             ),
         )
-        opening = file_button("Open…", "Open a template", TEMPLATE_FILES, session.open)
+        opening = file_button("Load…", "Load a template", TEMPLATE_FILES, session.open)
         panels = self.nodes, self.edges, self.groups, self.imports, self.examples
         fill(
             self,
