@@ -64,7 +64,8 @@ def fit_every_part(images, labels):
 def score_image(model, priors, evidence, image, truth):
     template, pyramid = model.template, Pyramid(image)
     free = np.full(template.points.shape, np.nan)
-    placement = model.locator.search.find(pyramid, free, model.calibration.good_match)
+    matches = model.calibration.good_match, model.calibration.fair_match
+    placement = model.locator.search.find(pyramid, *matches)
     view, start = View(pyramid, placement.pose), np.c_[placement.points, template.scales]
 
     def filled(nodes):
