@@ -100,7 +100,7 @@ def _node_errors(
     swelling = rng.normal(0, 0.5, (count, len(template.outlines)))[:, owners, None] * normals
     errors = root @ rng.normal(size=(count, *nodes.shape)) + swelling
     errors *= size * rng.lognormal(-0.15, 0.35, (count, 1, 1))
-    for index in np.flatnonzero(rng.random(count) < 0.5) if real else ():
+    for index in np.flatnonzero(rng.random(count) < 0.5).tolist() if real else ():
         own = real.get(index % len(examples.items))
         borrowed = real[rng.choice(list(real))] * rng.choice([-1, 1])
         errors[index] = 0.4 * errors[index] + (

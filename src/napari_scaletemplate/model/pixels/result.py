@@ -72,7 +72,7 @@ class SettledPixels(Segmentation):
         cell = self._grid.stride.prod()
         return {
             value: (
-                np.count_nonzero(self._labels == value),
+                int(np.count_nonzero(self._labels == value)),
                 max(float((share * (1 - share)).sum() * cell), 1.0),
             )
             for value, share in zip(self.values, self._shares[1:], strict=True)
