@@ -2,11 +2,12 @@
 
     xvfb-run -a -s "-screen 0 1600x1000x24" python benchmarks/doors.py [--check] [--ndim 3]
 
-The inputs are generated phantoms at two sizes, and each feature has run once before it is timed.
-Times are in seconds. The API starts from files, and its baseline is reading and decoding the
-images that the feature is about. The API is the baseline of the other doors, which show what they
-add to it. A command is timed as a whole process. A widget starts from layers that are open, and is
-timed until its result is on show. Only start-up has goals for --check.
+The inputs are generated phantoms at two sizes. An untimed pass through the API compiles the
+kernels; each task is then timed once, in seconds. The API starts from files, and its baseline is
+reading and decoding the images that the task is about. The API is the baseline of the other doors,
+which show in brackets what they add to it. A command is timed as a whole process. A widget starts
+from layers that are open, and is timed until its result is on show; at the first size, that
+includes napari's first drawing of each kind of layer. Only start-up has goals for --check.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from pathlib import Path
 
 from door_tasks import Inputs, api_tasks, command_lines, widget_tasks
 
-SIDES = {2: (160, 1280), 3: (48, 128)}
+SIDES = {2: (160, 1024), 3: (48, 128)}
 START_UP_REPEATS, MOST_COMPILING_SECONDS = 3, 20
 COMMAND = Path(sysconfig.get_path("scripts"), "scaletemplate")
 TIMED_DEMO = """
@@ -89,7 +90,7 @@ def measure(ndim: int, side: int, doors: list[str], shown: bool) -> None:
         inputs, api, reading = Inputs.write(ndim, side), {}, {}
         for name, files, work in api_tasks(inputs):
             reading[name], api[name] = seconds(inputs.decode, files), seconds(work)
-        lines = command_lines(inputs) if shown and "command" in doors else {}
+        lines = command_lines(inputs) if "command" in doors else {}
         command = {name: seconds(run, COMMAND, *line.split()) for name, line in lines.items()}
         widget = timed(widget_tasks(inputs)) if "widget" in doors else {}
     if not shown:
@@ -119,7 +120,7 @@ def main() -> int:
         if "start-up" in options.only:
             met = start_up()
         if doors := [part for part in options.only if part != "start-up"]:
-            measure(options.ndim, SIDES[options.ndim][0], doors, shown=False)
+            measure(options.ndim, SIDES[options.ndim][0], [], shown=False)
             for side in options.sides or SIDES[options.ndim]:
                 measure(options.ndim, side, doors, shown=True)
     return int(options.check and not met)
