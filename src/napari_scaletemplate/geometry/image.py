@@ -1,5 +1,7 @@
 """An array together with its place in the world."""
 
+import copy
+import os
 import zlib
 from typing import Any
 
@@ -7,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 MOST_GUESSED_CHANNELS = 4
+UNNAMED = "the image"
 
 
 def transform(affine: np.ndarray, points: ArrayLike) -> np.ndarray:
@@ -40,7 +43,7 @@ class Image:
         spacing: ArrayLike | None = None,
         channel_axis: int | None = None,
         *,
-        name: str = "the image",
+        name: str = UNNAMED,
         unit: str | None = None,
     ) -> None:
         self.array = array if hasattr(array, "dtype") else np.asarray(array)
@@ -121,13 +124,18 @@ class Image:
         return f"Image({self.name!r}, shape={self.shape}, channel_axis={self.channel_axis})"
 
 
-def as_image(image: Any, ndim: int, name: str = "the image") -> Image:
+def as_image(image: Any, ndim: int, name: str = UNNAMED) -> Image:
     """Take an `Image` or a bare array as an image with `ndim` spatial axes.
 
     One extra axis of length four at most, if it is the last, holds channels.
     """
+    if isinstance(image, str | os.PathLike):
+        raise ValueError(f"{image} is a path, not an image: open it with read_image")
     if not isinstance(image, Image):
         image = Image(image, channel_axis=_guess_channel_axis(np.shape(image), ndim), name=name)
+    elif image.name == UNNAMED != name:
+        image = copy.copy(image)
+        image.name = name
     if image.ndim != ndim:
         raise ValueError(
             f"{image.name} is {image.ndim}D, with shape {image.shape}, where {ndim}D is needed"

@@ -38,8 +38,8 @@ def gather(
     curves: NodeLists | None = None,
     pairs: NodeLists | None = None,
 ) -> Annotations:
-    if isinstance(images, Image) or len(images) == 0:
-        raise ValueError("give a list of one or more example images")
+    if isinstance(images, Image) or len(images) == 0 or getattr(images, "ndim", 3) < 3:
+        raise ValueError("give a list of one or more example images, such as [image]")
     if landmarks is None and labels is None and template is None:
         raise ValueError("give landmarks=, labels= or template= to learn from")
     drawn = template is not None

@@ -48,6 +48,8 @@ def read_archive(path: PathLike, expected: type[Stored]) -> Stored:
         model = decode(document["model"], arrays)
         if not isinstance(model, expected):
             raise _Refused("it is some other kind of file")
+    except FileNotFoundError:
+        raise FileNotFoundError(f"{path}: there is no such model file") from None
     except _Refused as error:
         raise ValueError(f"{path}: cannot be opened as a model: {error}") from None
     except _DAMAGE as error:

@@ -173,7 +173,8 @@ def _suspect(
         return Suspect(
             record.name, tuple(wrong), f"landmarks {wrong[0]} and {wrong[1]} look swapped"
         )
-    if len(wrong) >= 2:
+    # Numbers are exchanged, or shifted along; chance meetings in a failed fit are neither.
+    if len(wrong) >= 2 and len(set(wrong) - set(meant)) <= 1:
         reason = f"landmarks {', '.join(wrong)} look misnumbered: they lie on {', '.join(meant)}"
         return Suspect(record.name, tuple(wrong), reason)
     far = [names[row] for row in placed[own > 2.5 * SUSPICIOUS]]

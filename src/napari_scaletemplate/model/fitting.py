@@ -24,7 +24,7 @@ from .presets import evidence_recipes, method_named, recipe_for
 
 MOST_HELD_OUT = {True: 25, False: 10}  # by whether the parts are the default, which are quick
 # The octaves repeat one another, so their sum is surer than it should be.
-FILTER_TEMPER = 0.4
+FILTER_TEMPER = 0.35
 
 Progress = Callable[[int, int], None]
 

@@ -57,6 +57,10 @@ class Posterior:
         self._frame_samples, self._seed = samples, seed
         self._chains = states.reshape(-1, run.walker.chains, *run.nodes.shape).swapaxes(0, 1)
 
+    def __repr__(self) -> str:
+        verdict = "not found" if not self.found else "mirrored" if self.mirrored else "found"
+        return f"Posterior({self.image.name!r}, {len(self.names)} nodes, {verdict}, doubt={self.doubt:.3f})"
+
     @property
     def spread(self) -> np.ndarray:
         """Each landmark's RMS distance from its mean, ``(K,)`` in world units."""
@@ -72,7 +76,7 @@ class Posterior:
     def doubt(self) -> float:
         """The landmarks' RMS spread over the object's size, plus one if nothing was found."""
         size = self.view.pose.zoom * self.model.locator.search.filters.radius
-        return float(np.sqrt(np.mean(self.spread**2)) / size) + (not self.found)
+        return round(float(np.sqrt(np.mean(self.spread**2)) / size), 9) + (not self.found)
 
     @cached_property
     def ess(self) -> np.ndarray:
