@@ -134,7 +134,8 @@ def _patches(stack: np.ndarray, corners: np.ndarray, side: int) -> np.ndarray:
 def _interpolated_patches(stack: np.ndarray, corners: np.ndarray, side: int) -> np.ndarray:
     low = np.floor(corners).astype(int)
     fraction = (corners - low).astype(np.float32)
-    return sum(
-        np.where(step, fraction, 1 - fraction).prod(1)[:, None] * _patches(stack, low + step, side)
-        for step in map(np.array, np.ndindex(*[2] * corners.shape[1]))
-    )
+    total = np.zeros((len(low), side ** low.shape[1] * stack.shape[-1]), np.float32)
+    for step in map(np.array, np.ndindex(*[2] * low.shape[1])):
+        share = np.where(step, fraction, 1 - fraction).prod(1)
+        total += share[:, None] * _patches(stack, low + step, side)
+    return total

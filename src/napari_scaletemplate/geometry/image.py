@@ -71,7 +71,9 @@ class Image:
                     f"{self.name} has {self.ndim} spatial axes but {steps.size} spacings"
                 )
             if not (np.isfinite(steps) & (steps > 0)).all():
-                raise ValueError(f"the spacing of {self.name} must be positive, not {spacing}")
+                raise ValueError(
+                    f"the spacing of {self.name} must be positive, not {steps.tolist()}"
+                )
             return np.diag([*np.broadcast_to(steps, self.ndim), 1.0])
         matrix, side = np.array(affine, float), self.ndim + 1
         if matrix.shape != (side, side):

@@ -98,7 +98,7 @@ def _tilt(
     skip = 3 - precision.shape[1]
     form, first, second = np.zeros((3, 3)), np.zeros(3), np.zeros((3, 3))
     start, at = np.zeros(3), np.zeros(3)
-    log_mass = np.empty(values.shape[2:], np.float32)
+    log_mass = np.empty_like(values[0, 0])
     for k in range(len(values)):
         if weight[k] == 0:
             continue
@@ -159,4 +159,4 @@ def window_log_mass(
                 into[x] = weight * row[x] + level - dx * (slope + 0.5 * form[2, 2] * dx)
             for x in range(len(row)):
                 peak = max(peak, into[x])
-    return peak
+    return float(peak)

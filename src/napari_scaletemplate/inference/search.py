@@ -108,7 +108,8 @@ class PoseSearch:
         candidates = [c for _, ring in self._rings(pyramid, peaks=32) for c in ring]
         candidates.sort(key=lambda candidate: -candidate.votes)
         centres = np.array([candidate.pose.shift for candidate in candidates])
-        waiting, found, misses = np.ones(len(centres), bool), [], 0
+        waiting, misses = np.ones(len(centres), bool), 0
+        found: list[Placement] = []
         while waiting.any() and misses < MISSES and len(found) < MOST_SPECIMENS:
             lead = Placement(candidates[waiting.argmax()].pose, self.prior.mean)
             group = waiting & self._covers(lead, centres)

@@ -81,7 +81,7 @@ class Ballot:
             turn, *best = np.unravel_index(tallies.argmax(), tallies.shape)
             pose = Pose(linear @ self.symmetries[turn], view.pose(cell * (best - reach)))
             found.append(Candidate(float(tallies[turn, *best]), pose))
-            tallies[turn, *(slice(max(i - 2, 0), i + 3) for i in best)] = -1e9
+            tallies[turn][tuple(slice(max(int(i) - 2, 0), i + 3) for i in best)] = -1e9
         return found
 
 

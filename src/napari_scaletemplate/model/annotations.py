@@ -99,12 +99,12 @@ def _check_points(
         missing = np.isnan(marks[:, 0])
         if missing.all():
             raise ValueError(f"every landmark of {image.name} is missing")
-        for row in np.flatnonzero(~missing & ~image.contains(marks, OUTSIDE_PIXELS)):
+        for row in np.flatnonzero(~missing & ~image.contains(marks, OUTSIDE_PIXELS)).tolist():
             raise ValueError(
                 f"landmark {names[row]} at {marks[row].round(1).tolist()} lies outside "
                 f"{image.name}, whose shape is {image.shape}"
             )
-    for row in np.flatnonzero(np.isnan(points).all((0, 2))):
+    for row in np.flatnonzero(np.isnan(points).all((0, 2))).tolist():
         raise ValueError(f"landmark {names[row]} is missing from every example")
 
 

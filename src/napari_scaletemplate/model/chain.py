@@ -65,7 +65,7 @@ class Chain:
         row, indices = self._row(node), np.asarray(point, float)
         if indices.shape != (self.model.ndim,) or not np.isfinite(indices).all():
             raise ValueError(
-                f"landmark {self.model.names[row]} cannot be pinned at {point}: "
+                f"landmark {self.model.names[row]} cannot be pinned at {indices.tolist()}: "
                 f"a pin is {self.model.ndim} finite numbers"
             )
         self._pins[row], self._hidden[row] = self._pyramid.image.to_world(indices), False
@@ -107,7 +107,7 @@ class Chain:
         """Summarise the latest draws, making more if there are too few."""
         self._advance(LEAST_DRAWS - (0 if self._changed else sum(map(len, self._states))))
         states, samples = np.concatenate(self._states), np.concatenate(self._samples)
-        return Posterior(self.model, self._run, states, samples, self._rng.integers(2**32))
+        return Posterior(self.model, self._run, states, samples, int(self._rng.integers(2**32)))
 
     def _row(self, node: int | str) -> int:
         if isinstance(node, str):

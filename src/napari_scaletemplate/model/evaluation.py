@@ -56,10 +56,8 @@ class Evaluation:
         columns["90% coverage"] = self.covered
         width = max(len(name) for name in (kind, *self.names))
         lines = [kind.ljust(width) + "".join(title.rjust(len(title) + 3) for title in columns)]
-        for name, part in [
-            *zip(self.names, range(len(self.names)), strict=True),
-            ("all", slice(None)),
-        ]:
+        parts = [slice(n, n + 1) for n in range(len(self.names))] + [slice(None)]
+        for name, part in zip((*self.names, "all"), parts, strict=True):
             cells = (f"{_mean(v[:, part]):{len(title) + 3}.3f}" for title, v in columns.items())
             lines.append(name.ljust(width) + "".join(cells))
         if self.suspects:

@@ -147,7 +147,7 @@ def _learner(
 
     def locator_from(chosen: Sequence[int]) -> Locator:
         rows = list(chosen)
-        parts = {learn: subset(rows) for learn, subset in subsets.items()}
+        parts: dict[Any, Any] = {learn: subset(rows) for learn, subset in subsets.items()}
         seen = [row for row in rows if row < images]  # the rest are mirror images
         poses = linears[seen], extents[seen], len(examples.items) > images
         search = PoseSearch(parts[learn_shape], parts[learn_filters], *poses)
@@ -172,7 +172,7 @@ def _labeller(examples: Examples, held_out: Sequence[Run | None], refine: bool) 
     from .labeller import learn_labeller
 
     found = [
-        run and example.view.pose.inverse()(run.target.view.pose(run.nodes[:, :-1]))
+        example.view.pose.inverse()(run.target.view.pose(run.nodes[:, :-1])) if run else None
         for example, run in zip(examples.items, held_out, strict=True)
     ]
     return learn_labeller(examples, found, refine)

@@ -59,7 +59,7 @@ class Posterior:
 
     def __repr__(self) -> str:
         verdict = "not found" if not self.found else "mirrored" if self.mirrored else "found"
-        return f"Posterior({self.image.name!r}, {len(self.names)} nodes, {verdict}, doubt={self.doubt:.3f})"
+        return f"Posterior({self.image.name!r}, {verdict}, doubt={self.doubt:.3f})"
 
     @property
     def spread(self) -> np.ndarray:
