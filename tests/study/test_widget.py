@@ -40,12 +40,15 @@ def test_a_review_by_keyboard_and_mouse(widget, viewer, study, press):
 
     name, canvas = order[2], panel.canvas
     first = study.record(name).doubts.argmax()
-    viewer.cursor.position = (70.0, 75.0)
+    # Nearby: a wild point would drag the others off their features, so that they seem hidden.
+    corrected = (study.record(name).points[first].round() + 1).tolist()
+    viewer.cursor.position = tuple(corrected)
     press("C")
     second, third, fourth = np.argsort(-study.record(name).doubts)[:3]
+    assert not study.record(name).missing.any()
     press("LM")
     record = study.record(name)
-    assert record.points[first].tolist() == [70, 75] and record.missing[second]
+    assert record.points[first].tolist() == corrected and record.missing[second]
     assert set(np.flatnonzero(record.by_person)) == {first, second}
 
     dragged = canvas.points.data.copy()
