@@ -14,7 +14,6 @@ fresh process that fits and then locates, as Linux and macOS report it.
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import resource
@@ -31,22 +30,13 @@ from typing import NamedTuple
 import numpy as np
 import PIL.Image
 from enlarging import enlarged
+from labelled_sets import Cases, read_cases
 
 import napari_scaletemplate as st
 from napari_scaletemplate.geometry.warp import fit_warp
 
 TESTS, TRAINING_WINGS, MOST_GIGABYTES = 7, 25, 2.0
 PHOTOGRAPH_PIXELS, VOLUME_SIDE, VOLUME_LANDMARKS = 24e6, 256, 50
-
-
-class Cases(NamedTuple):
-    images: list[np.ndarray]
-    kind: str
-    truths: list[np.ndarray]
-    tests: list[np.ndarray]
-
-    def fit(self) -> st.Model:
-        return st.fit(self.images, **{self.kind: self.truths})
 
 
 class Row(NamedTuple):
@@ -66,25 +56,6 @@ class Row(NamedTuple):
         seconds = "".join(f"{value:9.3f}" for value in self.seconds)
         verdict = f"{self.side} {self.goal:g}: {'met' if self.met else 'SHORT'}"
         return f"{self.title:48}{seconds:18}{self.figure:8.2f}  {verdict}"
-
-
-def read_cases(folder: Path, examples: int, tests: int = TESTS) -> Cases:
-    names = json.loads((folder / "set.json").read_text())["examples"][:examples]
-    images = [st.read_image(folder / "examples" / name) for name in names]
-    if (folder / "labels").is_dir():
-        kind = "labels"
-        truths = [np.uint8(st.read_image(folder / "labels" / name).array) for name in names]
-    else:
-        kind = "landmarks"
-        marks = {each.image: each for each in st.read_specimens(folder / "landmarks.csv")}
-        truths = [marks[name].to_indices(image) for name, image in zip(names, images, strict=True)]
-    unseen = [st.read_image(path) for path in st.find_images(folder / "test")[:tests]]
-    return Cases(
-        [np.asarray(image.array) for image in images],
-        kind,
-        truths,
-        [np.asarray(image.array) for image in unseen],
-    )
 
 
 def locating_seconds(model: st.Model, images: list[np.ndarray]) -> float:
@@ -121,9 +92,11 @@ def memory_row(title: str) -> Row:
 
 
 def against_ants(name: str, goal: float, metric: str, options: argparse.Namespace) -> Iterator[Row]:
-    cases = read_cases(options.data / name, options.examples)
+    cases = read_cases(options.data / name, options.examples, TESTS)
     ours = locating_seconds(cases.fit(), cases.tests)
-    pairs = Cases(cases.images[:1], cases.kind, cases.truths[:1], cases.tests[: options.pairs])
+    pairs = cases._replace(
+        images=cases.images[:1], truths=cases.truths[:1], tests=cases.tests[: options.pairs]
+    )
     ants = peer_seconds(options, "peer_ants", pairs, METRIC=metric)
     yield Row(f"{name}: ANTs ({metric}) over locate", ants / ours, "at least", goal, (ours, ants))
     if cases.kind == "labels":
@@ -131,7 +104,7 @@ def against_ants(name: str, goal: float, metric: str, options: argparse.Namespac
 
 
 def against_dlib(options: argparse.Namespace) -> Iterator[Row]:
-    read_cases(options.data / "wings", 3).fit()
+    read_cases(options.data / "wings", 3, tests=0).fit()
     cases = read_cases(options.data / "wings", TRAINING_WINGS, tests=0)
     start = time.perf_counter()
     cases.fit()

@@ -19,6 +19,7 @@ from .model.model import Model as Model
 from .model.model import load as load
 from .model.posterior import Posterior as Posterior
 from .model.registration import Registration as Registration
+from .model.segmentation import Segmentation as Segmentation
 from .model.segmentation import compare_labels as compare_labels
 from .model.wilson import graph_prior as graph_prior
 from .model.wilson import invariants as invariants

@@ -73,14 +73,14 @@ def worst_dice(found, truth):
 
 def test_the_network_corrects_misplaced_outlines(trained):
     shifted = trained.points + 0.03 * len(trained.array)
-    plain = OutlineLabeller(trained.examples.template)
+    plain = OutlineLabeller(trained.examples.template, 0.0)
     assert worst_dice(trained.segment(None, shifted, plain).labels(), trained.truth) < 0.8
     assert worst_dice(trained.segment(None, shifted).labels(), trained.truth) > 0.9
 
 
 @pytest.mark.parametrize("refine", [False, True])
 def test_labels_probabilities_sizes_and_boundaries_agree(trained, refine):
-    labeller = trained.labeller if refine else OutlineLabeller(trained.examples.template)
+    labeller = trained.labeller if refine else OutlineLabeller(trained.examples.template, 0.0)
     result = trained.segment(Image(trained.array, spacing=0.5), labeller=labeller)
     labels, probabilities, pixel = result.labels(), result.probabilities(), 0.5**trained.array.ndim
     assert result.values == (3, 5, 300)
@@ -136,7 +136,7 @@ def test_an_outline_drawn_inside_another_shows_and_takes_its_area():
     template = Template.from_points(np.vstack([2 * square, 6 * square]) + 9.5)
     outlines = Outline(template.names[:4], 1), Outline(template.names[4:], 2)
     view = View(Pyramid(Image(np.eye(20))), Pose(np.eye(2), np.zeros(2)))
-    labeller, points = OutlineLabeller(replace(template, outlines=outlines)), template.points
+    labeller, points = OutlineLabeller(replace(template, outlines=outlines), 0.0), template.points
     result = labeller.segment(view, points, points[None], np.random.default_rng(0))
     assert result.sizes == {1: pytest.approx([16]), 2: pytest.approx([128])}
     with pytest.raises(ValueError, match="no label 3"):

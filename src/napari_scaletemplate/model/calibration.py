@@ -44,29 +44,40 @@ class Trial(NamedTuple):
 @stored("calibration")
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """`gains` multiply each node's spread, and `usual_match` is how well unseen examples match."""
+    """`gains` multiply each node's spread, and `usual_match` is how well unseen examples match.
+
+    `distinct` is how far a weak response shows that a node is hidden: one in a featureless
+    region responds weakly in plain view.
+    """
 
     gains: np.ndarray
+    distinct: np.ndarray
     usual_match: float
     radius: float
 
     @property
     def good_match(self) -> float:
-        return GOOD_SHARE * self.usual_match
+        return GOOD_SHARE * max(self.usual_match, USUAL_MATCH)
 
     @property
     def fair_match(self) -> float:
-        return FAIR_SHARE * self.usual_match
+        return FAIR_SHARE * max(self.usual_match, USUAL_MATCH)
 
     def found(self, run: Run) -> bool:
         return bool(run.placement.match > np.clip(FOUND_SHARE * self.usual_match, *FOUND_RANGE))
+
+    def visible(self, run: Run) -> np.ndarray:
+        """The probability that each node can be seen."""
+        shown = run.target.view.inside(run.nodes[:, :-1]) & ~run.target.hidden
+        seen = shown * self.found(run) * (1 - self.distinct * (1 - run.visible))
+        return np.where(np.isfinite(run.target.pins[:, 0]), 1.0, seen)
 
     def widened(self, run: Run, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Turn a chain's ``(S, K, ndim + 1)`` states into positions with the true spread."""
         best, free = run.nodes[:, :-1], np.isnan(run.target.pins)
         offsets = self._offsets(run, states, rng) * self.gains[:, None]
         lost = LOST * (free.all() and not self.found(run))
-        unseen = self.radius * (HIDDEN * (1 - run.visible[:, None]) + lost)
+        unseen = self.radius * (HIDDEN * (1 - self.visible(run)[:, None]) + lost)
         offsets += unseen * rng.standard_normal(offsets.shape)
         # Evenly spaced quantiles, so that a few draws already show the whole tail.
         shares = (rng.permutation(len(states)) + 0.5) / len(states)
@@ -86,9 +97,10 @@ def calibrate(examples: Examples, held_out: Sequence[Run | None]) -> Calibration
     (nodes, ndim), radius = examples.template.points.shape, examples.radius
     trials = [Trial(e, run) for e, run in zip(examples.items, held_out, strict=True) if run]
     if not trials:
-        return Calibration(np.full(nodes, USUAL_GAIN[ndim]), USUAL_MATCH, radius)
+        return Calibration(np.full(nodes, USUAL_GAIN[ndim]), np.ones(nodes), USUAL_MATCH, radius)
     usual = float(np.median([trial.run.placement.match for trial in trials]))
-    plain, rng = Calibration(np.ones(nodes), usual, radius), np.random.default_rng(0)
+    distinct = np.mean([np.where(t.example.placed, t.run.visible, 1) for t in trials], axis=0) ** 2
+    plain, rng = Calibration(np.ones(nodes), distinct, usual, radius), np.random.default_rng(0)
     distances = np.full((len(trials), nodes), np.nan)
     for row, trial in zip(distances, trials, strict=True):
         run, placed = trial.run, trial.example.placed
@@ -103,9 +115,8 @@ def calibrate(examples: Examples, held_out: Sequence[Run | None]) -> Calibration
     judged = distances / np.exp(others / (seen.sum(0) - 1 + SHARED_WEIGHT))
     needed = np.nanquantile(judged, COVERAGE) / _covering_distance(ndim)
     trust = len(trials) / (len(trials) + USUAL_WEIGHT)
-    return Calibration(
-        own * max(needed, 0.2) ** trust * USUAL_GAIN[ndim] ** (1 - trust), usual, radius
-    )
+    gains = own * max(needed, 0.2) ** trust * USUAL_GAIN[ndim] ** (1 - trust)
+    return Calibration(gains, distinct, usual, radius)
 
 
 def standard_distance(offsets: np.ndarray, errors: np.ndarray) -> np.ndarray:

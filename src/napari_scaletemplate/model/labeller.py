@@ -10,7 +10,7 @@ from ..geometry.image import Image
 from ..geometry.view import View
 from ..template.examples import Examples
 from ..template.outlines import label_dtype
-from .filling import OutlineLabeller
+from .filling import learn_outline_labeller
 from .pixels.labeller import learn_pixel_labeller
 from .segmentation import Segmentation
 
@@ -74,4 +74,4 @@ def learn_labeller(
     """
     if refine:
         return learn_pixel_labeller(examples, held_out)
-    return OutlineLabeller(examples.template)
+    return learn_outline_labeller(examples, held_out)

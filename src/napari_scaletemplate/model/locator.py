@@ -15,7 +15,10 @@ from ..storage import stored
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A walker that has settled on one image, at the ``(K, ndim + 1)`` frame `nodes`."""
+    """A walker that has settled on one image, at the ``(K, ndim + 1)`` frame `nodes`.
+
+    `visible` is the evidence's own, uncalibrated, belief that each can be seen.
+    """
 
     placement: Placement
     target: Target
@@ -64,6 +67,5 @@ class Locator:
         nodes = walker.settle()
         target.power *= self.temper
         seen = [part.visibility(table, nodes) for part, table in zip(by_node, tables, strict=True)]
-        visible = (view.inside(nodes[:, :-1]) & ~hidden) * (np.mean(seen, axis=0) if seen else 1.0)
-        visible[np.isfinite(pins[:, 0])] = 1
+        visible = np.mean(seen, axis=0) if seen else np.ones(len(nodes))
         return Run(placement, target, walker, nodes, visible)

@@ -50,7 +50,7 @@ class Posterior:
         self.found = model.calibration.found(run)
         self.mirrored = self.view.pose.mirrored
         self.pinned = np.isfinite(run.target.pins[:, 0])
-        self.visible = run.visible * (self.found or self.pinned)
+        self.visible = model.calibration.visible(run)
         self.scales = run.nodes[:, -1] * self.view.pose.zoom
         self.scale_samples = states[..., -1] * self.view.pose.zoom
         self.acceptance = run.walker.acceptance()

@@ -12,7 +12,6 @@ from ..compute import borrowing, kernel
 V1, V2, V3, TRIANGLE, GAMMA, JOINT = range(6)
 
 
-
 class Cliques(NamedTuple):
     """A row for each term of the energy.
 
