@@ -62,6 +62,13 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     raise TypeError(f"cannot store a {type(value).__name__}")
 
 
+def decodable(data: Any) -> bool:
+    """Whether every class that `data` names has been registered."""
+    if isinstance(data, dict) and "kind" in data:
+        return data["kind"] in _classes and decodable(list(data["fields"].values()))
+    return not isinstance(data, list) or all(map(decodable, data))
+
+
 def decode(data: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     """Undo `encode`. Only registered classes are built, and sequences come back as tuples."""
     if isinstance(data, list):

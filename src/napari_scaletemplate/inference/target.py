@@ -61,3 +61,7 @@ class Walker(Protocol):
 def walker_for(prior: Prior, target: Target, start: np.ndarray, rng: np.random.Generator) -> Walker:
     """Start a walker at `start`. Each module of moves registers the priors that it serves."""
     raise TypeError(f"there are no moves for a {type(prior).__name__}")
+
+
+def has_moves(prior: Prior) -> bool:
+    return walker_for.dispatch(type(prior)) is not walker_for.dispatch(object)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..storage import PathLike, decode, encode, replacing
+from ..storage import PathLike, decodable, decode, encode, replacing
 from .presets import load_presets
 
 FORMAT, VERSION = "scaletemplate-model", 1
@@ -28,9 +28,6 @@ def write_archive(path: PathLike, model: Any) -> None:
 
 
 def read_archive(path: PathLike, expected: type[Stored]) -> Stored:
-    from . import labeller  # noqa: F401  (decoding builds only classes that are registered)
-
-    load_presets()
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
@@ -45,6 +42,10 @@ def read_archive(path: PathLike, expected: type[Stored]) -> Stored:
                 for name in archive.namelist()
                 if name.endswith(".npy")
             }
+        if not decodable(document["model"]):
+            from . import labeller  # noqa: F401  (importing a class registers it)
+
+            load_presets(lambda: decodable(document["model"]))
         model = decode(document["model"], arrays)
         if not isinstance(model, expected):
             raise _Refused("it is some other kind of file")
@@ -64,6 +65,7 @@ class _Refused(Exception):
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    AttributeError,
     EOFError,
     LookupError,
     MemoryError,

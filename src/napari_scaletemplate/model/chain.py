@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from ..compute import serial_blas
 from ..geometry.pyramid import Pyramid
 from ..inference.placing import Placement
-from .locator import Run
+from ..inference.target import has_moves
 from .posterior import Posterior
 from .presets import load_presets
 
@@ -44,7 +45,7 @@ class Chain:
         pinned: Mapping[int | str, ArrayLike] | None = None,
         placement: Placement | None = None,
     ) -> None:
-        load_presets()  # a model may have come from another process
+        load_presets(lambda: has_moves(model.prior))  # it may have come from another process
         self.model, self._pyramid = model, pyramid
         self._rng = np.random.default_rng(seed)
         self._pins = np.full(model.template.points.shape, np.nan)
@@ -58,6 +59,7 @@ class Chain:
         with serial_blas():
             good, fair = model.calibration.good_match, model.calibration.fair_match
             self._unguided = placement or model.locator.search.find(pyramid, good, fair)
+            self._unguided_target = model.locator.target(pyramid, self._unguided)
             self._follow_changes()
 
     def pin(self, node: int | str, point: ArrayLike) -> None:
@@ -116,20 +118,19 @@ class Chain:
             raise ValueError(f"there is no landmark with index {node} among {len(self._pins)}")
         return node
 
-    def _settle(self, placement: Placement) -> Run:
-        return self.model.locator.settle(
-            self._pyramid,
-            placement,
-            self._pins,
-            self._hidden,
-            self._rng,
-            self._power,
-            self._stiffness,
-        )
-
     def _follow_changes(self) -> None:
-        search = self.model.locator.search
-        self._run = self._settle(search.guided(self._pyramid, self._unguided, self._pins))
+        locator = self.model.locator
+        placement = locator.search.guided(self._pyramid, self._unguided, self._pins)
+        # Unless a pin has moved the pose, the evidence already gathered still serves.
+        moved = placement.pose is not self._unguided.pose
+        target = replace(
+            locator.target(self._pyramid, placement) if moved else self._unguided_target,
+            pins=placement.pose.inverse()(self._pins),
+            hidden=self._hidden.copy(),
+            power=self._power,
+            stiffness=self._stiffness,
+        )
+        self._run = locator.settle(placement, target, self._rng)
         self._states, self._samples, self._changed = [], [], False
         self._waiting.clear()
 

@@ -160,10 +160,9 @@ def _learner(
 def _trial(locator: Locator, examples: Examples, index: int) -> Run:
     """Locate an example that `locator` has not seen, searching only near its true pose."""
     view = examples.items[index].view
-    free = np.full(examples.template.points.shape, np.nan)
     placement = locator.search.near(view.pyramid, [view.pose])
-    hidden = np.zeros(len(free), bool)
-    return locator.settle(view.pyramid, placement, free, hidden, np.random.default_rng(index))
+    target = locator.target(view.pyramid, placement)
+    return locator.settle(placement, target, np.random.default_rng(index))
 
 
 def _labeller(examples: Examples, held_out: Sequence[Run | None], refine: bool) -> Any:

@@ -38,34 +38,26 @@ class Locator:
     scales: np.ndarray
     temper: float
 
-    def settle(
-        self,
-        pyramid: Pyramid,
-        placement: Placement,
-        pins: np.ndarray,
-        hidden: np.ndarray,
-        rng: np.random.Generator,
-        power: float = 1.0,
-        stiffness: float = 1.0,
-    ) -> Run:
-        """Start from a rough placement. `pins` are world positions, NaN for free nodes."""
+    def target(self, pyramid: Pyramid, placement: Placement) -> Target:
+        """Gather the evidence around a rough placement. No node is pinned or hidden yet."""
         view, start = View(pyramid, placement.pose), np.c_[placement.points, self.scales]
-        by_node = [part for part in self.evidence if isinstance(part, NodeEvidence)]
-        tables = tuple(part.tabulate(view, start) for part in by_node)
+        tables = tuple(part.tabulate(view, start) for part in self._by_node)
         regions = tuple(p.bind(view) for p in self.evidence if isinstance(p, RegionEvidence))
-        target = Target(
-            view,
-            self.prior,
-            tables,
-            regions,
-            view.pose.inverse()(pins),
-            hidden.copy(),
-            power,
-            stiffness,
-        )
+        free = np.full(placement.points.shape, np.nan)
+        return Target(view, self.prior, tables, regions, free, np.zeros(len(free), bool))
+
+    def settle(self, placement: Placement, target: Target, rng: np.random.Generator) -> Run:
+        start = np.c_[placement.points, self.scales]
         walker = walker_for(self.prior, target, start, rng)
         nodes = walker.settle()
         target.power *= self.temper
-        seen = [part.visibility(table, nodes) for part, table in zip(by_node, tables, strict=True)]
+        seen = [
+            part.visibility(table, nodes)
+            for part, table in zip(self._by_node, target.tables, strict=True)
+        ]
         visible = np.mean(seen, axis=0) if seen else np.ones(len(nodes))
         return Run(placement, target, walker, nodes, visible)
+
+    @property
+    def _by_node(self) -> list[NodeEvidence]:
+        return [part for part in self.evidence if isinstance(part, NodeEvidence)]

@@ -1,7 +1,7 @@
 """The methods, priors and kinds of evidence that `fit` knows by name."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 
 from .method import Method, Recipe
@@ -16,9 +16,11 @@ def preset(name: str) -> ModuleType:
     return importlib.import_module(f".{name}", __package__)
 
 
-def load_presets() -> None:
+def load_presets(enough: Callable[[], bool]) -> None:
+    """Import methods until `enough` of them are registered; the later ones are slow to import."""
     for method in METHODS:
-        preset(method)
+        if not enough():
+            preset(method)
 
 
 def method_named(name: str) -> Method:
