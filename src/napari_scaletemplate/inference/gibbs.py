@@ -30,10 +30,11 @@ class GibbsWalker:
         self._scales, self._ndim = start[:, -1], start.shape[1] - 1
         self._windows = _windows(target.tables, start)
         self._settings: bytes | None = None
+        self._unit_sites = np.zeros((len(start), self._ndim, self._ndim)), 0 * start[:, :-1]
         self._accepted, self._tried, self._stride = np.zeros(2), np.zeros(2), 0.5
 
     def settle(self) -> np.ndarray:
-        self._refit()
+        self._propagate(guess=None)
         best = self._nodes(self._beliefs.mean)
         if self._target.regions:
             for _ in range(REGION_BURN_IN // 10):
@@ -63,15 +64,25 @@ class GibbsWalker:
         scales = np.broadcast_to(self._scales[:, None], (*points.shape[:-1], 1))
         return np.concatenate([points, scales], axis=-1)
 
+    def _propagate(self, guess: tuple[np.ndarray, np.ndarray] | None) -> None:
+        target = self._target
+        free = ~target.hidden & np.isnan(target.pins[:, 0])
+        self._table = self._windows._replace(weight=self._windows.weight * target.power * free)
+        self._beliefs = propagate(
+            self._prior, self._table, target.pins, stiffness=target.stiffness, guess=guess
+        )
+        # Sites grow about in proportion to the power, so these are a good start under another.
+        share = free / max(target.power, 1e-9)
+        self._unit_sites = (
+            self._beliefs.site_precision * share[:, None, None],
+            self._beliefs.site_pull * share[:, None],
+        )
+
     def _refit(self) -> None:
         """Fit the proposals to the target as it now stands, and restart from their centre."""
-        target, prior = self._target, self._prior
-        pinned = np.isfinite(target.pins[:, 0])
-        weight = self._windows.weight * target.power * ~(target.hidden | pinned)
-        self._table = self._windows._replace(weight=weight)
-        self._beliefs = beliefs = propagate(
-            prior, self._table, target.pins, stiffness=target.stiffness
-        )
+        target, prior, (site, pull) = self._target, self._prior, self._unit_sites
+        self._propagate((target.power * site, target.power * pull))
+        beliefs, weight, pinned = self._beliefs, self._table.weight, np.isfinite(target.pins[:, 0])
         self._gaussian = _GaussianFit(prior, beliefs, target.stiffness, target.pins)
         blocks, factor = prior.precision_parts
         cumulative = np.empty((len(weight), self._table.values[0].size), np.float32)

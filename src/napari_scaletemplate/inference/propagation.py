@@ -4,7 +4,6 @@ Each node's evidence is replaced by the Gaussian "site" that gives the same mean
 when multiplied by what all the other nodes believe about it, its "cavity".
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,11 +38,12 @@ def propagate(
     pins: np.ndarray,
     *,
     stiffness: float = 1.0,
-    schedule: Sequence[float] = ANNEALING,
+    guess: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Beliefs:
-    """Fit under each power of `schedule` in turn. Nodes of zero weight follow the prior.
+    """Fit while raising the power, or briefly from a `guess` at the sites' precision and pull.
 
-    `table` holds scores, with one window of one scale for each node.
+    `table` holds scores, with one window of one scale for each node. Nodes of zero weight follow
+    the prior.
     """
     count, ndim = prior.mean.shape
     modes, noise = prior.modes / np.sqrt(stiffness), prior.noise / stiffness
@@ -56,8 +56,10 @@ def propagate(
     site = PIN_PRECISION * eye * pinned[:, None, None]
     pull = PIN_PRECISION * np.nan_to_num(pins - prior.mean)[..., None]
     origin = table.origin[:, -ndim:] - prior.mean
+    if guess:
+        site[free], pull[free, :, 0] = guess[0][free], guess[1][free]
 
-    for turn, power in enumerate(schedule):
+    for turn, power in enumerate((1.0, 1.0) if guess else ANNEALING):
         soften = np.linalg.inv(eye + site @ noise)
         soft, soft_pull = soften @ site, soften @ pull
         inner = np.eye(flat.shape[1]) + flat.T @ (soft @ modes).reshape(flat.shape)
@@ -76,7 +78,7 @@ def propagate(
         strengths, axes = np.linalg.eigh(np.linalg.inv(covariance) - precision)
         new_site = (axes * np.maximum(strengths, 0)[:, None]) @ axes.transpose(0, 2, 1)
         new_pull = (precision + new_site) @ mean - precision @ centre
-        rate = (DAMPING if turn else 0.5) * free[:, None, None]
+        rate = (DAMPING if turn or guess else 0.5) * free[:, None, None]
         site, pull = site + rate * (new_site - site), pull + rate * (new_pull - pull)
 
     points = np.where(pinned[:, None], pins, prior.mean + mean[..., 0])

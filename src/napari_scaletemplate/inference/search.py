@@ -33,7 +33,6 @@ MOST_CELLS = {2: 40_000, 3: 12_000}
 # better again, so that a symmetric object is not flipped without cause.
 FAR_GAIN, MIRROR_GAIN = 1.12, 1.18
 HOPEFUL = 0.85  # of the most votes
-NEAR_PIN = 0.08  # radii
 MOST_SPECIMENS, MISSES = 200, 4
 
 
@@ -89,7 +88,7 @@ class PoseSearch:
         """Follow pins, which are world positions with NaN for free nodes."""
         pinned, wanted = np.isfinite(pins[:, 0]), before.pose.inverse()(pins)
         gaps = np.linalg.norm(wanted - before.points, axis=1)[pinned]
-        if (gaps < NEAR_PIN * self.filters.radius).all():
+        if (gaps < self.filters.step * self.filters.reach).all():
             return replace(before, points=np.where(pinned[:, None], wanted, before.points))
         # Either the object is bent, or it lies elsewhere; three pins can also show a mirror image.
         sides = {before.pose.mirrored, before.pose.mirrored ^ (pinned.sum() > self.ndim)}
