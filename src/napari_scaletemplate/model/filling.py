@@ -54,7 +54,7 @@ def learn_outline_labeller(
         truth = truth if example.labels is None else example.labels
         for value in label_values(template):
             if size := np.count_nonzero(truth == value):
-                ratio = max(np.count_nonzero(found == value), 1) / size
+                ratio = max(int(np.count_nonzero(found == value)), 1) / size
                 errors.append(min(abs(np.log(ratio)), _ERROR_CAP))
     errors += [_USUAL_SIZE_ERROR[template.ndim]] * _USUAL_WEIGHT
     return OutlineLabeller(template, float(np.sqrt(np.mean(np.square(errors)))))
