@@ -68,7 +68,9 @@ def test_round_trip(name, data):
         assert after.scale == pytest.approx(before.scale)
         assert name not in KEEPS_NAMES or after.names == before.names
         if name in ("tps", "coco", "wide", "long"):
-            assert (after.name, after.image) == (before.name, before.image)
+            # A specimen whose name is blank is called after its image.
+            called = before.name or (Path(before.image).stem if name == "tps" else before.image)
+            assert (after.name, after.image) == (called, before.image)
 
 
 @pytest.fixture
