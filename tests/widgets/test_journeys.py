@@ -33,7 +33,7 @@ def working():
 
 def without_tooltips(widget):
     kinds = QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox
-    ours = (c for c in widget.findChildren(kinds) if not isinstance(c, QScrollBar))
+    ours = (c for kind in kinds for c in widget.findChildren(kind) if not isinstance(c, QScrollBar))
     return [c for c in ours if not c.toolTip() and not c.inherits("QTableCornerButton")]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias, TypeVar
 
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QIcon
+from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
     QFileDialog,
@@ -93,7 +93,10 @@ def form(*rows: Row) -> QWidget:
 def folded(title: str, tooltip: str, *rows: Row) -> QCollapsible:
     """A `form` that starts folded away."""
     # Arrows go in the text, because icons would not follow the theme.
-    section = QCollapsible(f"▸ {title}", expandedIcon=QIcon(), collapsedIcon=QIcon())
+    blank = QPixmap(1, 1)  # An empty QIcon is false under PySide6, and superqt would skip it.
+    blank.fill(QColor(0, 0, 0, 0))
+    section = QCollapsible(f"▸ {title}", expandedIcon=QIcon(blank), collapsedIcon=QIcon(blank))
+    section.toggleButton().setIconSize(blank.size())
     section.toggled.connect(lambda shown: section.setText(f"{'▾' if shown else '▸'} {title}"))
     section.setDuration(0)
     tip(section.toggleButton(), tooltip).setStyleSheet(

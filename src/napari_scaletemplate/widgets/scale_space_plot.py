@@ -52,4 +52,4 @@ class FindingPlot(QWidget):
         painter.setPen(QColor(128, 128, 128))
         painter.drawLine(QPointF(box.left(), zero), QPointF(box.right(), zero))
         painter.setPen(QPen(LINE_COLOUR, 2))
-        painter.drawPolyline(QPolygonF(map(QPointF, across, down)))
+        painter.drawPolyline(QPolygonF(list(map(QPointF, across, down))))

@@ -31,7 +31,7 @@ class TracePlot(QWidget):
             across = np.arange(len(values)) * self.width() / max(len(values) - 1, 100)
             down = 16 + (self.height() - 20) * (values.max() - values) / (np.ptp(values) or 1.0)
             painter.setPen(LINE_COLOUR)
-            painter.drawPolyline(QPolygonF(map(QPointF, across.tolist(), down.tolist())))
+            painter.drawPolyline(QPolygonF(list(map(QPointF, across.tolist(), down.tolist()))))
         painter.setPen(faint)
         caption = f"log density {values[-1]:.1f}" if len(values) else "log density"
         painter.drawText(self.rect().adjusted(4, 0, 0, 0), Qt.AlignmentFlag.AlignLeft, caption)
