@@ -12,8 +12,8 @@ from napari_scaletemplate.evidence.hierarchy import Hierarchy
 from napari_scaletemplate.evidence.histograms import BINS, learn_histograms, quantile_means
 from napari_scaletemplate.evidence.profiles import boundary_blurs, learn_profiles, split_into_bands
 from napari_scaletemplate.evidence.statistics import LEAST_VARIANCE, MODES, Gaussians
+from napari_scaletemplate.geometry.lattice import lattice
 from napari_scaletemplate.geometry.mesh import boundaries, polygon_cells, simplify
-from napari_scaletemplate.geometry.raster import grid_points
 from napari_scaletemplate.template.alignment import align
 from napari_scaletemplate.template.correspondence import correspond
 from napari_scaletemplate.template.surface import Surface, between
@@ -114,7 +114,7 @@ def test_blurring_along_a_polygon_is_a_periodic_gaussian_and_bands_add_up():
 
 
 def test_heat_on_a_sphere_decays_at_its_known_rate():
-    field = np.linalg.norm(grid_points((25,) * 3) - 12, axis=-1)
+    field = np.linalg.norm(lattice(0.0, (25,) * 3, 1.0) - 12, axis=-1)
     points, cells = simplify(*boundaries(field, 10)[0], 200)
     height = points[:, 0] - 12
     blurred = boundary_blurs(alone(points, cells), np.array([7.0]))[0] @ height

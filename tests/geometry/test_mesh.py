@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 
 from napari_scaletemplate.geometry import mesh
-from napari_scaletemplate.geometry.raster import fill, grid_points, signed_distance
+from napari_scaletemplate.geometry.lattice import lattice
+from napari_scaletemplate.geometry.raster import fill, signed_distance
 
 both = pytest.mark.parametrize("ndim", [2, 3])
 
 
 def radii(ndim):
-    return np.linalg.norm(grid_points((32,) * ndim) - 15.3, axis=-1)
+    return np.linalg.norm(lattice(0.0, (32,) * ndim, 1.0) - 15.3, axis=-1)
 
 
 def ball_size(radius, ndim):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from napari_scaletemplate.geometry.image import Image
+from napari_scaletemplate.geometry.lattice import lattice
 from napari_scaletemplate.geometry.mesh import enclosed_size
 from napari_scaletemplate.geometry.pose import Pose, fit_pose
 from napari_scaletemplate.geometry.pyramid import Pyramid
-from napari_scaletemplate.geometry.raster import grid_points
 from napari_scaletemplate.geometry.view import View
 from napari_scaletemplate.model.filling import OutlineLabeller
 from napari_scaletemplate.model.labeller import check_labels, learn_labeller
@@ -22,7 +22,7 @@ from napari_scaletemplate.template.template import Outline, Template
 def cell(ndim, seed, satellite=True):
     """A bright body (3) around a dark core (300), beside a satellite (5)."""
     rng, side = np.random.default_rng(seed), 64 if ndim == 2 else 28
-    where = grid_points((side,) * ndim) / side + rng.uniform(-0.02, 0.02, ndim)
+    where = lattice(0.0, (side,) * ndim, 1.0) / side + rng.uniform(-0.02, 0.02, ndim)
     labels = np.zeros(where.shape[:-1], np.uint16)
     for value, x, radius in [(3, 0.38, 0.26), (300, 0.34, 0.13), (5, 0.8, 0.11 * satellite)]:
         gaps = np.linalg.norm(where - (0.5, 0.5, x)[-ndim:], axis=-1)

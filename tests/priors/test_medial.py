@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from napari_scaletemplate.geometry.lattice import lattice
 from napari_scaletemplate.geometry.mesh import boundaries, self_intersects, simplify
-from napari_scaletemplate.geometry.raster import grid_points
 from napari_scaletemplate.priors.atoms import radii, split, spokes_of
 from napari_scaletemplate.priors.lattice import fit_case, mean_lattice
 from napari_scaletemplate.priors.medial_learning import learn_medial
@@ -22,7 +22,7 @@ SEMI_AXES = {2: (30.0, 10.0), 3: (14.0, 9.0, 5.0)}
 def ellipsoids(semi_axes, shifts=(0,)):
     """A template of equal ellipsoids, moved by `shifts` along their shortest axis."""
     ndim, half = len(semi_axes), int(max(semi_axes)) + 2
-    field = np.linalg.norm((grid_points((2 * half + 1,) * ndim) - half) / semi_axes, axis=-1)
+    field = np.linalg.norm((lattice(0.0, (2 * half + 1,) * ndim, 1.0) - half) / semi_axes, axis=-1)
     points, cells = simplify(*boundaries(field, 1)[0], 24 if ndim == 2 else 70)
     every = np.vstack([points - half + shift * np.eye(ndim)[-1] for shift in shifts])
     template, faces = Template.from_points(every), tuple(map(tuple, cells)) * (ndim == 3)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from napari_scaletemplate.geometry.image import Image
+from napari_scaletemplate.geometry.lattice import lattice
 from napari_scaletemplate.geometry.mesh import self_intersects
-from napari_scaletemplate.geometry.raster import grid_points
 from napari_scaletemplate.model.segmentation import compare_labels
 from napari_scaletemplate.template.correspondence import correspond
 from napari_scaletemplate.template.outlines import fill_outlines, outline_cells
@@ -11,7 +11,9 @@ from napari_scaletemplate.template.outlines import fill_outlines, outline_cells
 
 def ball(ndim, centre, radius):
     side = 96 if ndim == 2 else 40
-    return np.linalg.norm(grid_points((side,) * ndim) / side - centre[-ndim:], axis=-1) < radius
+    return (
+        np.linalg.norm(lattice(0.0, (side,) * ndim, 1.0) / side - centre[-ndim:], axis=-1) < radius
+    )
 
 
 def scene(ndim, grown=0.0):

@@ -12,11 +12,6 @@ from ..compute import kernel
 _NUDGE = np.array([1.13e-6, 2.71e-6, 1.77e-6])
 
 
-def grid_points(shape: Sequence[int]) -> np.ndarray:
-    """The indices of every pixel, ``(*shape, ndim)``."""
-    return np.moveaxis(np.indices(shape, float), 0, -1)
-
-
 def fill(points: np.ndarray, cells: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """Which pixels have their centres inside a closed boundary, given in array indices."""
     if len(shape) == 2:
