@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import count
 from typing import Any, TypeVar
 
 import numba
@@ -16,6 +17,8 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# Told how many steps are done, and of how many. It may raise to cancel the work.
+Progress = Callable[[int, int], None]
 
 # Every fast-math licence except the two that assume away NaN and infinity.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
@@ -105,3 +108,13 @@ def serial_blas() -> Iterator[None]:
             _blas_users.pop()
             if not _blas_users:
                 _blas_limit.close()
+
+
+def unwatched(done: int, total: int) -> None:
+    """The `Progress` of work that nobody watches."""
+
+
+def stepper(progress: Progress | None, total: int) -> Callable[[], None]:
+    """A function that reports one more step done each time that it is called."""
+    done, report = count(1), progress or unwatched
+    return lambda: report(next(done), total)

@@ -12,8 +12,10 @@ from napari_scaletemplate.evidence.hierarchy import Hierarchy
 from napari_scaletemplate.evidence.histograms import BINS, learn_histograms, quantile_means
 from napari_scaletemplate.evidence.profiles import boundary_blurs, learn_profiles, split_into_bands
 from napari_scaletemplate.evidence.statistics import LEAST_VARIANCE, MODES, Gaussians
+from napari_scaletemplate.geometry.contours import boundaries
 from napari_scaletemplate.geometry.lattice import lattice
-from napari_scaletemplate.geometry.mesh import boundaries, polygon_cells, simplify
+from napari_scaletemplate.geometry.mesh import polygon_cells
+from napari_scaletemplate.geometry.simplification import simplify
 from napari_scaletemplate.template.alignment import align
 from napari_scaletemplate.template.correspondence import correspond
 from napari_scaletemplate.template.surface import Surface, between
@@ -62,8 +64,8 @@ def test_energy_is_half_the_mahalanobis_distance_with_minor_variances_pooled():
 
 
 def test_tangent_balls_of_a_circle():
-    assert_allclose(circle(20, 7).ball_radii(-1), 7)
-    assert np.isinf(circle(20, 7).ball_radii(1)).all()
+    assert_allclose(circle(20, 7).balls(-1)[0], 7)
+    assert np.isinf(circle(20, 7).balls(1)[0]).all()
 
 
 def test_depths_run_outwards_along_the_normals(examples):

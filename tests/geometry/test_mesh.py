@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from napari_scaletemplate.geometry import mesh
+from napari_scaletemplate.geometry.contours import boundaries
 from napari_scaletemplate.geometry.lattice import lattice
 from napari_scaletemplate.geometry.raster import fill, signed_distance
+from napari_scaletemplate.geometry.simplification import simplify
 
 both = pytest.mark.parametrize("ndim", [2, 3])
 
@@ -18,14 +20,14 @@ def ball_size(radius, ndim):
 
 @both
 def test_a_shell_has_an_outer_boundary_and_a_hole(ndim):
-    found = mesh.boundaries(np.abs(radii(ndim) - 10) - 3)
+    found = boundaries(np.abs(radii(ndim) - 10) - 3)
     sizes = sorted(mesh.enclosed_size(*boundary) for boundary in found)
     assert sizes == pytest.approx([-ball_size(7, ndim), ball_size(13, ndim)], rel=0.02)
 
 
 @both
 def test_normals_point_outwards(ndim):
-    ((points, cells),) = mesh.boundaries(radii(ndim), 10)
+    ((points, cells),) = boundaries(radii(ndim), 10)
     np.testing.assert_allclose(mesh.vertex_normals(points, cells), (points - 15.3) / 10, atol=0.12)
 
 
@@ -35,7 +37,7 @@ def test_filling_undoes_tracing_even_at_the_image_edge(ndim, seed):
     mask = np.random.default_rng(seed).random((9, 8, 7)[:ndim]) < 0.4
     depth = sum(
         fill(points, cells, mask.shape) * np.sign(mesh.enclosed_size(points, cells))
-        for points, cells in mesh.boundaries(np.where(mask, -1.0, 1.0))
+        for points, cells in boundaries(np.where(mask, -1.0, 1.0))
     )
     np.testing.assert_array_equal(depth, mask)
 
@@ -49,8 +51,8 @@ def test_polygons_that_share_an_edge_through_pixel_centres_share_no_pixel():
 
 def test_a_simplified_torus_keeps_its_hole():
     z, y, x = np.indices((16, 40, 40))
-    ((points, cells),) = mesh.boundaries(np.hypot(np.hypot(y - 20, x - 20) - 12, z - 8), 5)
-    fewer, faces = mesh.simplify(points, cells, 150)
+    ((points, cells),) = boundaries(np.hypot(np.hypot(y - 20, x - 20) - 12, z - 8), 5)
+    fewer, faces = simplify(points, cells, 150)
     assert len(fewer) == 150
     assert len(fewer) - len(mesh.edges_of(faces)) + len(faces) == 0
     assert mesh.enclosed_size(fewer, faces) == pytest.approx(2 * np.pi**2 * 12 * 25, rel=0.2)
@@ -59,7 +61,7 @@ def test_a_simplified_torus_keeps_its_hole():
 
 @both
 def test_a_vertex_pulled_through_the_far_side_intersects(ndim):
-    points, cells = mesh.simplify(*mesh.boundaries(radii(ndim), 10)[0], 30)
+    points, cells = simplify(*boundaries(radii(ndim), 10)[0], 30)
     assert not mesh.self_intersects(points, cells)
     points[0] = 15.3 - 2 * (points[0] - 15.3)
     assert mesh.self_intersects(points, cells)

@@ -66,12 +66,6 @@ def test_zoom_shift_and_inversion_keep_distances():
         assert_allclose(metric.distance(move(a), move(b)), metric.distance(a, b))
 
 
-def test_the_kernel_agrees():
-    a, b = random_points(0), random_points(1)
-    found = [metric.point_distance(p, q, 1.5) for p, q in zip(a, b, strict=True)]
-    assert_allclose(found, metric.distance(a, b, 1.5))
-
-
 def test_scales_and_weights_must_be_positive():
     with pytest.raises(ValueError, match="positive scale"):
         metric.distance((0, 1), (0, 0))

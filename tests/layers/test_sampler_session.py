@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from napari.components import ViewerModel
 
+from napari_scaletemplate.geometry.ellipsoids import region_axes
 from napari_scaletemplate.layers.belonging import image_under
-from napari_scaletemplate.layers.ellipses import region_axes
 from napari_scaletemplate.layers.overlay import cross_section
 from napari_scaletemplate.layers.sampler import SamplerSession
 from napari_scaletemplate.layers.sources import sources

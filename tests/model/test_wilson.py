@@ -118,9 +118,9 @@ def test_registration_in_3d_reflects_when_it_must(model_3d, phantoms_3d):
     first, flipped = phantoms_3d[0], phantoms_3d[0].labels[:, :, ::-1]
     points = first.landmarks * (1, 1, -1) + (0, 0, flipped.shape[2] - 1)
     exact = SimpleNamespace(
-        image=st.Image(flipped), points=points, samples=[points], mirrored=False
+        model=model_3d, image=st.Image(flipped), points=points, samples=[points], mirrored=False
     )
-    registration = register(model_3d, exact, "similarity")
+    registration = register(exact, "similarity")
     assert np.array_equal(registration.to_reference(labels=True), first.labels)
 
 

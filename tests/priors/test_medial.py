@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from napari_scaletemplate.geometry.contours import boundaries
 from napari_scaletemplate.geometry.lattice import lattice
-from napari_scaletemplate.geometry.mesh import boundaries, self_intersects, simplify
+from napari_scaletemplate.geometry.mesh import self_intersects
+from napari_scaletemplate.geometry.simplification import simplify
+from napari_scaletemplate.priors.atom_lattice import fit_case, mean_lattice
 from napari_scaletemplate.priors.atoms import radii, split, spokes_of
-from napari_scaletemplate.priors.lattice import fit_case, mean_lattice
 from napari_scaletemplate.priors.medial_learning import learn_medial
 from napari_scaletemplate.priors.neighbours import Contacts, neighbour_field
 from napari_scaletemplate.priors.residues import Complex, Level

@@ -10,7 +10,7 @@ import pytest
 import napari_scaletemplate as st
 from napari_scaletemplate.study import database
 from napari_scaletemplate.study.batch import locate_images
-from napari_scaletemplate.study.locator import Result
+from napari_scaletemplate.study.image_job import Result
 from napari_scaletemplate.study.study import Study
 
 

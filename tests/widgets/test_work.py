@@ -5,7 +5,8 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.utils.notifications import notification_manager
 
-from napari_scaletemplate.widgets.work import Job, LayerChooser
+from napari_scaletemplate.widgets.layer_chooser import LayerChooser
+from napari_scaletemplate.widgets.work import Job
 
 
 def test_a_job_reports_errors_and_stays_usable(qtbot):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute import kernel
-from ..geometry.lattice import HALVING_TAPS, as_3d, blurred, filtered
+from ..geometry.lattice import HALVING_TAPS, as_3d, as_stack, blurred, filtered
 from ..geometry.view import Bend, View
 from ..storage import stored
 
@@ -48,8 +48,8 @@ class Channels:
     ) -> np.ndarray:
         """A mosaic of grids of cells, as in `View.mosaic`, with channels last."""
         ndim, step = len(shape), self.cell / 2
-        image = view.mosaic(origins - step / 2, [2 * n for n in shape], step, bend)[: self.planes]
-        image = image.reshape(len(image), *as_3d(image.shape[1:], 1))
+        fine = view.mosaic(origins - step / 2, [2 * n for n in shape], step, bend)
+        image = as_stack(fine[: self.planes])
 
         directions = as_3d(DIRECTIONS[ndim]).astype(np.float32)
         oriented = self.count(ndim) - self.planes

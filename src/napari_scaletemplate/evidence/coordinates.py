@@ -57,7 +57,7 @@ class ObjectCoordinates:
         ndim = surface.ndim
         spacing = max((surface.cell_sizes.sum() / SITES[ndim]) ** (1 / (ndim - 1)), 1.0)
         corners, shares, sizes = surface.sites(spacing)
-        inner, outer = surface.ball_radii(-1), surface.ball_radii(1)
+        inner, outer = surface.balls(-1)[0], surface.balls(1)[0]
         usual = np.array([np.median(inner[surface.objects == n]) for n in range(surface.count)])
         reach = np.clip(REACH_SHARE * usual, LEAST_REACH, max(examples.radius, LEAST_REACH))
         limits = np.where(DEPTHS < 0, inner[:, None], outer[:, None])

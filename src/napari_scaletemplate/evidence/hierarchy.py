@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from ..geometry.selection import spread_out
 from ..storage import stored
-from ..template.surface import Surface, between, spread_out
+from ..template.surface import Surface, between
 from .coordinates import ObjectCoordinates
 
 LEVELS = 3

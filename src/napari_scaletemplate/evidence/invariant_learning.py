@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ..scalespace.features import FEATURES as INVARIANTS
+from ..scalespace.features import FEATURES
 from ..template.examples import Example, Examples, Subsets
 from ..template.responses import IDEAL_RESPONSE, log_contrast, stencil
 from ..template.suggestions import FAINTEST_CONTRAST, OFFSET_PRICE, PEAK_REACH
@@ -46,17 +46,7 @@ def fit_powers(windows: np.ndarray, annotated: np.ndarray, judged: np.ndarray) -
 def learn_invariants(
     examples: Examples, power: float | None = None, *, discount: bool = True, occlusion: float = 0.1
 ) -> Subsets[InvariantEvidence]:
-    """Learn the feature likelihood.
-
-    Parameters
-    ----------
-    power
-        Wilson's beta. By default each node's is fitted to its annotations, if there are several.
-    discount
-        Whether crowded nodes share their power.
-    occlusion
-        The prior probability that a node is hidden; zero leaves only the thesis's floor.
-    """
+    """Learn the feature likelihood. `model.wilson.invariants` describes the options."""
     if power is not None and not 0 < power < np.inf:
         raise ValueError(f"the power must be positive and finite, not {power}")
     if not 0 <= occlusion < 1:
@@ -65,7 +55,7 @@ def learn_invariants(
     offsets, rows = stencil(template.ndim, WINDOW), np.arange(len(features))
     lengths = (offsets**2).sum(1)
     prices = np.where(lengths <= PEAK_REACH**2, OFFSET_PRICE / 3 * lengths, np.inf)
-    degrees = np.array([INVARIANTS[feature].degree for feature in features])
+    degrees = np.array([FEATURES[feature].degree for feature in features])
     ideals = np.array([IDEAL_RESPONSE[feature] for feature in features])
     shares = 1 / crowding(template.points, template.scales) if discount else np.ones(len(rows))
     every_window = np.array([_window(examples, item, offsets) for item in examples.items])

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..geometry.lattice import as_3d, lattice
 from ..geometry.view import View
-from ..scalespace.features import FEATURES as INVARIANTS
+from ..scalespace.features import FEATURES
 from ..storage import stored
 from ..template.responses import LEVEL_RATIO, Responses, lattice_step, levels
-from ..template.template import FEATURES, Template
+from ..template.template import Template
 from .base import NodeTable, node_scores
 
 LEAST_RESPONSE = 1e-3  # Wilson's floor, as a share of the feature's largest magnitude
@@ -58,7 +58,7 @@ class InvariantEvidence:
         _blank_outside(values, view, responses)
         table = np.array([distinct.index(look) for look in looks], np.int64)
         # Seen and hidden are equally likely at the floor, where (1 - q) W = q b.
-        degrees = np.array([INVARIANTS[feature].degree for feature, _ in looks])
+        degrees = np.array([FEATURES[feature].degree for feature, _ in looks])
         odds = self.occlusion / (1 - self.occlusion)
         hidden = self.references * HIDDEN_CONTRAST**degrees * odds ** (1 / self.powers)
         return NodeTable(
@@ -78,7 +78,7 @@ class InvariantEvidence:
 
 def looks_of(template: Template) -> list[tuple[str, int]]:
     """Each node's feature and the sign that it is read with."""
-    return [(n.feature, n.polarity if FEATURES[n.feature] else 1) for n in template.nodes]
+    return [(node.feature, node.sign) for node in template.nodes]
 
 
 def responses_for(template: Template, view: View, points: np.ndarray, reach: float) -> Responses:

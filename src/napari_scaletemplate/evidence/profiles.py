@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
-from ..geometry.mesh import edges_of
+from ..geometry.mesh import edges_of, usual_edge
+from ..geometry.selection import spread_out
 from ..storage import stored
 from ..template.examples import Examples, Subsets
-from ..template.surface import Surface, between, spread_out
+from ..template.surface import Surface, between
 from .coordinates import ObjectCoordinates, with_local_contrast
 from .statistics import RegionStatistics, learn_statistics
 
@@ -59,9 +60,7 @@ def learn_profiles(examples: Examples) -> Subsets[RegionStatistics]:
     surface = Surface.of(examples.template)
     coordinates = ObjectCoordinates.of(surface, examples)
     count = len(surface.points)
-    edge = np.median(
-        np.linalg.norm(np.subtract(*surface.points[edges_of(surface.cells).T]), axis=1)
-    )
+    edge = usual_edge(surface.points, surface.cells)
     gather = between(np.eye(count), coordinates.corners, coordinates.shares).T * coordinates.sizes
     gather /= np.maximum(gather.sum(1, keepdims=True), 1e-12)
     widths = np.array([0, *BLURS])

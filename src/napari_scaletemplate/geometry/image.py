@@ -17,6 +17,11 @@ def transform(affine: np.ndarray, points: ArrayLike) -> np.ndarray:
     return np.asarray(points, float) @ affine[:-1, :-1].T + affine[:-1, -1]
 
 
+def unit_name(unit: str | None, affine: np.ndarray) -> str:
+    """What to call a world unit: "px" if an image has no spacing, "unit" if its file names none."""
+    return unit or ("px" if np.allclose(np.linalg.norm(affine[:-1, :-1], axis=0), 1) else "unit")
+
+
 class Image:
     """A 2D or 3D image.
 

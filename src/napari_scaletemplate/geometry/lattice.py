@@ -17,6 +17,11 @@ def as_3d(values: Sequence[float] | np.ndarray, fill: float = 0) -> np.ndarray:
     return padded
 
 
+def as_stack(planes: np.ndarray) -> np.ndarray:
+    """``(planes, *shape)`` as the float32 ``(planes, z, y, x)`` that kernels take."""
+    return np.ascontiguousarray(planes, np.float32).reshape(-1, *as_3d(planes.shape[1:], 1))
+
+
 def lattice(origin: np.ndarray, shape: Sequence[int], step: float | np.ndarray) -> np.ndarray:
     """The positions of a regular grid, ``(*shape, ndim)``."""
     return origin + step * np.moveaxis(np.indices(shape), 0, -1)

@@ -1,14 +1,10 @@
 """Closed boundaries: ``(V, ndim)`` points, joined by ``(F, ndim)`` segments or triangles."""
 
-import heapq
 import math
 from itertools import combinations
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
-from skimage import measure
 
 Boundary = tuple[np.ndarray, np.ndarray]
 
@@ -50,13 +46,6 @@ def edges_of(cells: np.ndarray) -> np.ndarray:
     return np.unique(np.sort(pairs), axis=0)
 
 
-def neighbour_mean(cells: np.ndarray, count: int) -> sparse.csr_array:
-    """The ``(count, count)`` matrix that averages over each vertex's neighbours."""
-    edges = edges_of(cells)
-    rows, columns = np.vstack([edges, edges[:, ::-1]]).T
-    return sparse.csr_array((1 / np.bincount(rows)[rows], (rows, columns)), (count, count))
-
-
 def self_intersects(points: np.ndarray, cells: np.ndarray) -> bool:
     """Whether an edge passes through a cell with which it shares no vertex."""
     edges = edges_of(cells)
@@ -72,91 +61,30 @@ def self_intersects(points: np.ndarray, cells: np.ndarray) -> bool:
     return bool(((shares >= 0).all(1) & (shares[:, :-1].sum(1) <= 1) & (shares[:, -1] <= 1)).any())
 
 
-def boundaries(field: np.ndarray, level: float = 0.0) -> list[Boundary]:
-    """The closed boundaries of ``field < level``, in array indices, facing out of that region.
-
-    The boundary of a hole therefore encloses a negative size. Polygons' points are in order.
-    """
-    depth = np.asarray(field, np.float32) - np.float32(level)
-    if depth.min() >= 0:
-        return []
-    # Values at the level itself would give cells of no size.
-    least = -1e-3 * depth.min()
-    depth = np.pad(np.where(np.abs(depth) < least, np.copysign(least, depth), depth), 1, "edge")
-    for axis in range(depth.ndim):
-        rim = np.moveaxis(depth, axis, 0)
-        rim[[0, -1]] = np.abs(rim[[0, -1]])
-    if depth.ndim == 2:
-        loops = measure.find_contours(depth, 0, fully_connected="low", positive_orientation="low")
-        return [(loop[:-1] - 1, polygon_cells(len(loop) - 1)) for loop in loops]
-    points, cells = measure.marching_cubes(depth, 0)[:2]
-    pieces = connected_components(neighbour_mean(cells, len(points)), directed=False)[1]
-    return [
-        _compact(points.astype(float) - 1, cells[pieces[cells[:, 0]] == piece])
-        for piece in np.unique(pieces)
-    ]
-
-
-def _compact(points: np.ndarray, cells: np.ndarray) -> Boundary:
+def compact(points: np.ndarray, cells: np.ndarray) -> Boundary:
+    """The boundary without the points that no cell uses."""
     used, renumbered = np.unique(cells, return_inverse=True)
     return points[used], renumbered.reshape(cells.shape)
 
 
-def simplify(points: np.ndarray, cells: np.ndarray, count: int) -> Boundary:
-    """The same boundary with about `count` well-spread vertices, and the same topology.
-
-    A mesh never gains vertices. A polygon gets exactly `count`, closer together at its corners.
-    """
-    if cells.shape[1] == 2:
-        return _resample(points, count), polygon_cells(count)
-    tree, normals = KDTree(points), vertex_normals(points, cells)
-    fewer, fewer_cells = _collapse(points, cells, count)
-    average = neighbour_mean(fewer_cells, len(fewer))
-    for _ in range(5):
-        own, step = vertex_normals(fewer, fewer_cells), average @ fewer - fewer
-        fewer = fewer + 0.4 * (step - own * (step * own).sum(1, keepdims=True))
-        nearest = tree.query(fewer)[1]
-        height = ((fewer - points[nearest]) * normals[nearest]).sum(1, keepdims=True)
-        fewer = fewer - height * normals[nearest]
-    return fewer, fewer_cells
+def neighbour_mean(cells: np.ndarray, count: int) -> sparse.csr_array:
+    """The ``(count, count)`` matrix that averages over each vertex's neighbours."""
+    edges = edges_of(cells)
+    rows, columns = np.vstack([edges, edges[:, ::-1]]).T
+    return sparse.csr_array((1 / np.bincount(rows)[rows], (rows, columns)), (count, count))
 
 
-def _resample(points: np.ndarray, count: int) -> np.ndarray:
-    def spread(loop: np.ndarray, lengths: np.ndarray, count: int) -> np.ndarray:
-        along = np.r_[0, np.cumsum(lengths)]
-        stops = np.linspace(0, along[-1], count, endpoint=False)
-        return np.stack([np.interp(stops, along, np.r_[axis, axis[0]]) for axis in loop.T], 1)
-
-    even = spread(points, np.linalg.norm(np.roll(points, -1, 0) - points, axis=1), 8 * count)
-    chords = np.roll(even, -3, 0) - np.roll(even, 3, 0)
-    heading = np.exp(1j * np.arctan2(*chords.T))
-    bends = np.abs(np.angle(np.roll(heading, -1) / heading))
-    return spread(even, 1 + 0.5 * bends / bends.mean(), count)
+def usual_edge(points: np.ndarray, cells: np.ndarray) -> float:
+    """The median length of the edges."""
+    return float(np.median(np.linalg.norm(np.subtract(*points[edges_of(cells).T]), axis=1)))
 
 
-def _collapse(points: np.ndarray, cells: np.ndarray, count: int) -> Boundary:
-    """Merge the ends of the shortest edge, again and again, unless that would pinch the mesh."""
-    places, edges = points.tolist(), edges_of(cells).tolist()
-    around: list[set[int]] = [set() for _ in places]
-    for first, second in edges:
-        around[first].add(second)
-        around[second].add(first)
-    queue = sorted((math.dist(places[a], places[b]), a, b) for a, b in edges)
-    heir, left = np.arange(len(places)), len(places)
-    while queue and left > max(count, 4):
-        length, kept, gone = heapq.heappop(queue)
-        outdated = gone not in around[kept] or length != math.dist(places[kept], places[gone])
-        if outdated or len(around[kept] & around[gone]) != 2:
-            continue
-        places[kept] = [(a + b) / 2 for a, b in zip(places[kept], places[gone], strict=True)]
-        for other in around[gone]:
-            around[other].remove(gone)
-            around[other].add(kept)
-        around[kept] = (around[kept] | around[gone]) - {kept}
-        around[gone], heir[gone], left = set(), kept, left - 1
-        for other in around[kept]:
-            heapq.heappush(queue, (math.dist(places[kept], places[other]), kept, other))
-    while (heir[heir] != heir).any():
-        heir = heir[heir]
-    cells = heir[cells]
-    return _compact(np.array(places), cells[(cells != np.roll(cells, 1, 1)).all(1)])
+def cross_section(triangles: np.ndarray, axis: int, level: float) -> np.ndarray:
+    """The ``(n, 2, 3)`` segments in which a plane cuts ``(F, 3, 3)`` triangles."""
+    heights = triangles[..., axis] - level
+    crossed = (heights > 0) != np.roll(heights > 0, -1, axis=1)
+    rows, corners = np.nonzero(crossed)
+    following = (corners + 1) % 3
+    shares = heights[rows, corners] / (heights[rows, corners] - heights[rows, following])
+    starts, ends = triangles[rows, corners], triangles[rows, following]
+    return (starts + shares[:, None] * (ends - starts)).reshape(-1, 2, 3)

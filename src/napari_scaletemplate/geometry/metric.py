@@ -5,29 +5,8 @@ and broadcast against each other. `weight` is ``w``, the price of scale against 
 given in an orthonormal frame: their Euclidean lengths and angles are those of the metric.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike
-
-from ..compute import kernel
-
-
-@kernel
-def gap_distance(squared_gap: float, first: float, second: float, weight: float) -> float:
-    """`distance` for kernels, from the squared gap in space and the two scales."""
-    rise = weight * (second - first)
-    chord = math.sqrt((squared_gap + rise * rise) / (first * second))
-    return 2 * weight * math.asinh(chord / (2 * weight))
-
-
-@kernel
-def point_distance(a: np.ndarray, b: np.ndarray, weight: float) -> float:
-    """`distance` for kernels, between two points of shape ``(ndim + 1,)``."""
-    squared_gap = 0.0
-    for axis in range(len(a) - 1):
-        squared_gap += (b[axis] - a[axis]) ** 2
-    return gap_distance(squared_gap, a[-1], b[-1], weight)
 
 
 def _split(points: ArrayLike, weight: float = 1.0) -> tuple[np.ndarray, np.ndarray]:

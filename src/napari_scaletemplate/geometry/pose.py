@@ -68,13 +68,10 @@ def fit_pose(
     source, target = source[known], target[known]
     source_centre, target_centre = share @ source, share @ target
     offsets = source - source_centre
-    left, singular, right = np.linalg.svd(
-        (target - target_centre).T * share @ offsets + pull * near
-    )
-    signs = np.ones(ndim)
-    signs[-1] = np.sign(np.linalg.det(left @ right)) * (-1 if mirrored else 1)
-    zoom = singular @ signs / (share @ (offsets**2).sum(1) + pull * ndim)
-    linear = max(zoom, 1e-3 * np.linalg.norm(near[0])) * (left * signs) @ right
+    moments = (target - target_centre).T * share @ offsets + pull * near
+    rotation = nearest_rotation(moments, mirrored)
+    zoom = np.vdot(rotation, moments) / (share @ (offsets**2).sum(1) + pull * ndim)
+    linear = max(zoom, 1e-3 * np.linalg.norm(near[0])) * rotation
     return Pose(linear, target_centre - linear @ source_centre)
 
 
@@ -84,3 +81,10 @@ def turn_by(angles: ArrayLike) -> np.ndarray:
     generator = np.zeros((ndim, ndim))
     generator[np.triu_indices(ndim, 1)] = angles
     return expm(generator - generator.T)
+
+
+def nearest_rotation(matrix: np.ndarray, mirrored: bool = False) -> np.ndarray:
+    """The rotation, or the `mirrored` rotation, that is most like `matrix` (Kabsch)."""
+    left, _, right = np.linalg.svd(matrix)
+    left[:, -1] *= np.sign(np.linalg.det(left @ right)) * (-1 if mirrored else 1)
+    return left @ right

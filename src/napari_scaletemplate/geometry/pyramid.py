@@ -1,11 +1,12 @@
 """An image at halving resolutions, with its intensities and colours in a standard form."""
 
 import numpy as np
-from scipy import ndimage
 
 from ..compute import kernel
 from .image import Image, transform
 from .lattice import HALVING_TAPS, as_3d, filtered
+from .raster import nearest_known
+from .selection import evenly_chosen
 
 MOST_PLANES = 4
 # A level whose parent would be larger than this is averaged straight from the pixels.
@@ -67,10 +68,7 @@ def _filled(image: Image) -> np.ndarray:
         masked = ~np.isfinite(pixels).all(-1)
         if masked.all():
             raise ValueError(f"{image.name} has no finite pixel")
-        nearest = ndimage.distance_transform_edt(
-            masked, return_distances=False, return_indices=True
-        )
-        pixels = pixels[tuple(nearest)]
+        pixels = pixels[nearest_known(masked)]
     kept = pixels.dtype in (np.uint8, np.uint16)
     pixels = np.ascontiguousarray(pixels, None if kept else np.float32).view()
     pixels.flags.writeable = False  # numba compiles again for arrays that differ in this
@@ -80,7 +78,7 @@ def _filled(image: Image) -> np.ndarray:
 def _standard_planes(pixels: np.ndarray, name: str) -> tuple[np.ndarray, float]:
     """The matrix from channels to standard planes, and the mean to subtract beforehand."""
     rows = pixels.reshape(-1, pixels.shape[-1])
-    probe = rows[np.linspace(0, len(rows) - 1, min(len(rows), 20_011)).astype(int)].astype(float)
+    probe = rows[evenly_chosen(len(rows), min(len(rows), 20_011))].astype(float)
     count = rows.shape[1] - _ends_with_alpha(probe)
     if not np.ptp(probe[:, :count], axis=0).any():
         if not np.ptp(rows[:, :count], axis=0).any():

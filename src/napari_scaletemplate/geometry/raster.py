@@ -60,3 +60,10 @@ def signed_distance(mask: np.ndarray, spacing: ArrayLike | None = None) -> np.nd
         both = sum(ndimage.distance_transform_edt(side, steps) for side in (mask, ~mask))
         distance = both - steps.min() / 2
     return np.where(mask, -distance, distance).astype(np.float32)
+
+
+def nearest_known(missing: np.ndarray) -> tuple[np.ndarray, ...]:
+    """An index that gives each `missing` pixel the value of the nearest one that is not."""
+    return tuple(
+        ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True)
+    )

@@ -82,13 +82,13 @@ def _held_rows(prior: GraphPrior, fixed: Sequence[int | str] | None) -> list[int
         needed = next(edge for edge in prior.edges.tolist() if needed[0] in edge)
     if fixed is None:
         return needed
-    chosen = {names[n] if not isinstance(n, str) and n in range(len(names)) else n for n in fixed}
+    chosen = sorted(set(map(prior.template.row, fixed)))
     if len(chosen) < len(needed):
         raise ValueError(
             f"the prior {prior.potential!r} is improper unless {len(needed)} of its nodes are "
             f"fixed; try fixed={[names[row] for row in needed]}"
         )
-    return prior.template.indices([str(name) for name in chosen]).tolist()
+    return chosen
 
 
 def standard_shapes(

@@ -12,7 +12,7 @@ from ..geometry.lattice import as_3d
 from ..priors.shape import ShapePrior
 from .gibbs_sweep import Proposals, accumulate_beliefs, sweep
 from .propagation import Beliefs, propagate
-from .target import Target, walker_for
+from .target import Target, walker_for, with_scales
 
 BURN_IN = 10
 # For evidence that is not already in windows, by dimension: their step and reach in steps.
@@ -46,7 +46,7 @@ class GibbsWalker:
         return best
 
     def advance(self, draws: int) -> np.ndarray:
-        if self._settings != self._current_settings():
+        if self._settings != self._target.settings:
             self._refit()
         if not self._target.regions:
             return self._nodes(self._sweeps(draws, jump=True))
@@ -56,17 +56,12 @@ class GibbsWalker:
         kinds = zip(("node", "shape"), self._accepted, self._tried, strict=True)
         return {kind: float(accepted / tried) for kind, accepted, tried in kinds if tried}
 
-    def _current_settings(self) -> bytes:
-        target = self._target
-        return np.r_[target.power, target.stiffness, target.pins.ravel(), target.hidden].tobytes()
-
     def _nodes(self, points: np.ndarray) -> np.ndarray:
-        scales = np.broadcast_to(self._scales[:, None], (*points.shape[:-1], 1))
-        return np.concatenate([points, scales], axis=-1)
+        return with_scales(points, self._scales)
 
     def _propagate(self, guess: tuple[np.ndarray, np.ndarray] | None) -> None:
         target = self._target
-        free = ~target.hidden & np.isnan(target.pins[:, 0])
+        free = ~target.hidden & ~target.pinned
         self._table = self._windows._replace(weight=self._windows.weight * target.power * free)
         self._beliefs = propagate(
             self._prior, self._table, target.pins, stiffness=target.stiffness, guess=guess
@@ -82,7 +77,7 @@ class GibbsWalker:
         """Fit the proposals to the target as it now stands, and restart from their centre."""
         target, prior, (site, pull) = self._target, self._prior, self._unit_sites
         self._propagate((target.power * site, target.power * pull))
-        beliefs, weight, pinned = self._beliefs, self._table.weight, np.isfinite(target.pins[:, 0])
+        beliefs, weight, pinned = self._beliefs, self._table.weight, target.pinned
         self._gaussian = _GaussianFit(prior, beliefs, target.stiffness, target.pins)
         blocks, factor = prior.precision_parts
         cumulative = np.empty((len(weight), self._table.values[0].size), np.float32)
@@ -98,9 +93,9 @@ class GibbsWalker:
             weight > 0,
         )
         self._state = as_3d(beliefs.mean - prior.mean)
-        self._settings = self._current_settings()
+        self._settings = self._target.settings
         if target.regions:
-            self._region_score = self._score_regions(beliefs.mean)
+            self._region_score = target.region_evidence(self._nodes(beliefs.mean))
         else:
             self._sweeps(BURN_IN, jump=True)
 
@@ -116,15 +111,12 @@ class GibbsWalker:
         self._tried += draws * jump * self._proposals.free.sum(), draws
         return out[..., -self._ndim :] + self._prior.mean
 
-    def _score_regions(self, points: np.ndarray) -> float:
-        return sum(float(scores(self._nodes(points)).sum()) for scores in self._target.regions)
-
     def _step_under_regions(self) -> np.ndarray:
         """A shape move is reversible without the regions, so their ratio alone completes it."""
         before, accepted = self._state.copy(), self._accepted[1]
         points = self._sweeps(1, jump=False)[0]
         if self._accepted[1] > accepted:
-            score = self._score_regions(points)
+            score = self._target.region_evidence(self._nodes(points))
             if np.log(self._rng.random()) < self._target.power * (score - self._region_score):
                 self._region_score = score
             else:

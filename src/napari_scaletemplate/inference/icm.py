@@ -9,7 +9,7 @@ from scipy.linalg import eigh
 from scipy.optimize import lsq_linear
 
 from ..priors.medial import BOUND, MedialPrior
-from .target import Target
+from .target import Target, with_scales
 
 # Each sweep's level, and how far it probes, in the prior's tolerances. Finer levels free the
 # coarser ones to move again, so the levels are visited twice.
@@ -37,21 +37,17 @@ class Landscape:
     prior: MedialPrior
     target: Target
 
-    @property
-    def pinned(self) -> np.ndarray:
-        return np.isfinite(self.target.pins).all(1)
-
     def evaluate(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The costs of ``(N, M)`` coefficients, and their ``(N, K, ndim + 1)`` nodes.
 
         A pinned node stands exactly at its pin, and pulls the implied boundary after it.
         """
-        prior, target, pinned = self.prior, self.target, self.pinned
+        prior, target, pinned = self.prior, self.target, self.target.pinned
         points = prior.decode(coefficients)
         costs = target.stiffness * prior.energies(coefficients, points)
         costs += ((points - target.pins)[:, pinned] ** 2).sum((1, 2)) / (2 * prior.tolerance**2)
         points[:, pinned] = target.pins[pinned]
-        nodes = np.dstack([points, np.broadcast_to(prior.scales, points.shape[:2])])
+        nodes = with_scales(points, prior.scales)
         if target.power:
             costs -= target.power * np.array([target.log_evidence(each) for each in nodes])
         return costs, nodes
@@ -66,7 +62,7 @@ class Landscape:
         slopes = prior.slopes[block]
         across = (slopes * prior.normals).sum(-1, keepdims=True) * prior.normals
         noticed = slopes if self.target.tables else across + SLIDING * (slopes - across)
-        moves, held = (m.reshape(len(block), -1) for m in (noticed, slopes[:, self.pinned]))
+        moves, held = (m.reshape(len(block), -1) for m in (noticed, slopes[:, self.target.pinned]))
         known = max(self.target.stiffness, 1e-3) * prior.precision[np.ix_(block, block)]
         vectors = eigh(moves @ moves.T, known + held @ held.T / prior.tolerance**2)[1].T
         furthest = np.abs(vectors @ slopes.reshape(len(block), -1)).max(1) / prior.tolerance

@@ -30,7 +30,7 @@ class MedialWalker:
     ) -> None:
         self._landscape, self._rng = Landscape(prior, target), rng
         self._points = start[:, : target.pins.shape[1]]
-        self._settings: tuple[float, float, bytes, bytes] | None = None
+        self._settings: bytes | None = None
         self._angle = 0.3
         self._accepted: list[float] = []
 
@@ -45,7 +45,7 @@ class MedialWalker:
         return self._best
 
     def advance(self, draws: int) -> np.ndarray:
-        if self._settings != self._current_settings():
+        if self._settings != self._landscape.target.settings:
             self._move_to(self._landscape.polish(self._following_pins()).coefficients)
         states = []
         for _ in range(draws // self.chains):
@@ -56,13 +56,9 @@ class MedialWalker:
     def acceptance(self) -> dict[str, float]:
         return {"shape": float(np.mean(self._accepted))} if self._accepted else {}
 
-    def _current_settings(self) -> tuple[float, float, bytes, bytes]:
-        target = self._landscape.target
-        return target.power, target.stiffness, target.pins.tobytes(), target.hidden.tobytes()
-
     def _following_pins(self) -> np.ndarray:
         """The coefficients of the best shape so far, bent to meet the pins."""
-        prior, pinned = self._landscape.prior, self._landscape.pinned
+        prior, pinned = self._landscape.prior, self._landscape.target.pinned
         points = np.where(pinned[:, None], self._landscape.target.pins, self._points)
         # The further a pin is from the shape, the less that shape is to be trusted.
         doubt = max(START_ERROR * prior.tolerance, np.abs(points - self._points).max())
@@ -71,7 +67,7 @@ class MedialWalker:
 
     def _move_to(self, coefficients: np.ndarray) -> None:
         """Measure the mode near `coefficients`, and scatter the chains over its width."""
-        self._settings = self._current_settings()
+        self._settings = self._landscape.target.settings
         self._mode = self._landscape.polish(coefficients)
         self._best = self._landscape.evaluate(self._mode.coefficients[None])[1][0]
         self._points = self._best[:, :-1]

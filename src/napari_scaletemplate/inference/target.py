@@ -33,9 +33,21 @@ class Target:
     power: float = 1.0
     stiffness: float = 1.0
 
+    @property
+    def settings(self) -> bytes:
+        """Equal for as long as the chain has changed nothing."""
+        return np.r_[self.power, self.stiffness, self.pins.ravel(), self.hidden].tobytes()
+
+    @property
+    def pinned(self) -> np.ndarray:
+        return np.isfinite(self.pins[:, 0])
+
+    def region_evidence(self, nodes: np.ndarray) -> float:
+        return sum(float(scores(nodes).sum()) for scores in self.regions)
+
     def log_evidence(self, nodes: np.ndarray) -> float:
         seen = sum(node_scores(table, nodes)[~self.hidden].sum() for table in self.tables)
-        return float(seen + sum(scores(nodes).sum() for scores in self.regions))
+        return float(seen) + self.region_evidence(nodes)
 
     def log_density(self, nodes: np.ndarray) -> float:
         return self.power * self.log_evidence(nodes) - self.stiffness * self.prior.energy(nodes)
@@ -65,3 +77,8 @@ def walker_for(prior: Prior, target: Target, start: np.ndarray, rng: np.random.G
 
 def has_moves(prior: Prior) -> bool:
     return walker_for.dispatch(type(prior)) is not walker_for.dispatch(object)
+
+
+def with_scales(points: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """``(..., K, ndim)`` positions and ``(K,)`` scales as nodes, for priors that move no scale."""
+    return np.concatenate([points, np.broadcast_to(scales[:, None], (*points.shape[:-1], 1))], -1)

@@ -14,8 +14,8 @@ from ..evidence.filters import Octave
 from ..geometry.lattice import as_3d, lattice
 from ..geometry.pose import Pose
 from ..geometry.pyramid import Pyramid
+from ..geometry.selection import spread_out
 from ..geometry.view import View
-from ..template.surface import spread_out
 
 MOST_VOTERS = {2: 14, 3: 8}
 STRAYING_COST = np.float32(0.6)

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import affine_transform
 
 from ..geometry.image import Image
+from ..geometry.mesh import polygon_cells
+from ..geometry.raster import fill
 from ..storage import PathLike
 from .errors import naming
 from .images import find_images, images_below, read_image, read_labels
@@ -138,12 +141,10 @@ def _placed(specimen: Specimen, image: Image) -> Specimen:
 
 def _filled(specimen: Specimen) -> np.ndarray:
     """A label image in which the first outline is label 1, and so on."""
-    from skimage.draw import polygon
-
     labels = np.zeros(specimen.shape or (), np.uint16)
     for value, outline in enumerate(specimen.curves, 1):
         if len(corners := outline[~np.isnan(outline[:, 0])]):
-            labels[polygon(*corners.T, labels.shape)] = value
+            labels[fill(corners, polygon_cells(len(corners)), labels.shape)] = value
     return labels
 
 
@@ -186,8 +187,6 @@ def _on_grid(labels: Image, image: Image) -> np.ndarray:
     to_labels = np.linalg.solve(labels.affine, image.affine)
     if same_shape and np.allclose(to_labels, np.eye(image.ndim + 1), atol=1e-2):
         return np.asarray(labels.array)
-    from scipy.ndimage import affine_transform
-
     moved = affine_transform(
         labels.array, to_labels, output_shape=image.shape, order=0, mode="grid-constant"
     )

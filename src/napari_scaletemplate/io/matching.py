@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..geometry.polyline import places_along
 from .specimen import Specimen
 
 MOST_CURVE_POINTS = 64
@@ -102,9 +103,7 @@ def _evenly(curve: np.ndarray, count: int) -> np.ndarray:
     curve = curve[~np.isnan(curve[:, 0])]
     if len(curve) < 2:
         return np.full((count, curve.shape[1]), np.nan)
-    along = np.linalg.norm(np.diff(curve, axis=0, prepend=curve[:1]), axis=1).cumsum()
-    stops = np.linspace(0, along[-1], count)
-    return np.column_stack([np.interp(stops, along, values) for values in curve.T])
+    return places_along(curve, np.linspace(0, 1, count))
 
 
 def _landmark_at(ends: np.ndarray, points: np.ndarray) -> int | None:

@@ -3,7 +3,9 @@
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 from ..storage import PathLike
@@ -44,6 +46,18 @@ def stem(path: PathLike) -> str:
         if has_suffix(name, suffix):
             return name[: -len(suffix)]
     return name
+
+
+def folded(text: str) -> str:
+    """A name without the differences that file systems ignore."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def likeness(first: PathLike, second: PathLike) -> tuple[int, bool]:
+    """Ranks paths of one stem: how many enclosing folders agree, then whether the suffixes do."""
+    ours, theirs = (parts(folded(os.fspath(path)))[::-1] for path in (first, second))
+    agreeing = takewhile(bool, map(str.__eq__, ours[1:], theirs[1:]))
+    return len(list(agreeing)), ours[0] == theirs[0]
 
 
 def natural_key(text: PathLike) -> tuple[list[tuple[int, str]], str]:

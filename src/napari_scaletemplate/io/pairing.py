@@ -1,19 +1,14 @@
 """Finding the image that an annotation belongs to."""
 
 import math
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 from .images import images_below
-from .names import IMAGE_SUFFIXES, has_suffix, parts, stem
+from .names import IMAGE_SUFFIXES, folded, has_suffix, likeness, parts, stem
 from .specimen import Specimen
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
 
 
 class ImageFolder:
@@ -32,7 +27,7 @@ class ImageFolder:
         images = defaultdict(list)
         for path in images_below(self.root, self._depth):
             if not self._left_out or path.resolve() not in self._left_out:
-                images[_folded(stem(path.absolute()))].append(path)
+                images[folded(stem(path.absolute()))].append(path)
         return images
 
     def find(self, name: str) -> Path | None:
@@ -46,8 +41,8 @@ class ImageFolder:
         is_there = is_relative and has_suffix(exact, IMAGE_SUFFIXES) and exact.exists()
         if is_there and exact.resolve() not in self._left_out:
             return exact
-        candidates = self._by_stem.get(_folded(stem(name)), [])
-        scores = [_likeness(wanted, path.parts) for path in candidates]
+        candidates = self._by_stem.get(folded(stem(name)), [])
+        scores = [likeness(name, path) for path in candidates]
         best = [path for path, s in zip(candidates, scores, strict=True) if s == max(scores)]
         if len(best) > 1:
             raise ValueError(f"{name} could be {best[0]} or {best[1]}")
@@ -73,13 +68,3 @@ class ImageFolder:
         if specimen.name == stem(source):
             return self.find_within(str(source))
         return self.find(specimen.name)
-
-
-def _likeness(wanted: Sequence[str], found: Sequence[str]) -> tuple[int, bool]:
-    """How many enclosing folders agree, and then whether the suffixes do."""
-    folders = 0
-    for ours, theirs in zip(reversed(wanted[:-1]), reversed(found[:-1]), strict=False):
-        if _folded(ours) != _folded(theirs):
-            break
-        folders += 1
-    return folders, _folded(wanted[-1]) == _folded(found[-1])

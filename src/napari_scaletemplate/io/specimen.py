@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.image import Image, as_image, transform
+from ..geometry.image import UNNAMED, Image, as_image, transform
 from .frames import WORLD_FRAMES, checked_frame, frame_to_indices
 from .limits import check_points
 
@@ -123,7 +123,7 @@ class Specimen:
         specimen = self._flattened() if image.ndim < self.ndim else self
         if specimen.ndim != image.ndim:
             raise ValueError(f"{self} is {self.ndim}D, but {image.name} is {image.ndim}D")
-        path = image.name if image.name != "the image" else self.image
+        path = image.name if image.name != UNNAMED else self.image
         placed = replace(specimen, image=path, shape=image.shape, affine=image.affine)
         return placed.in_frame("indices")
 

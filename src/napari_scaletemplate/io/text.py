@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from .limits import MOST_POINTS, check_limit
 
@@ -13,18 +13,13 @@ MISSING_WORDS = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none
 # What morphometricians put for a missing point where the format declares no code.
 CUSTOMARY_CODES = (9999, -9999, -999)
 NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 Line = tuple[int, str]
 
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252 as text with Unix line ends."""
-    readings = from_bytes(data, steps=1, threshold=math.inf, cp_isolation=_ENCODINGS)
-    if not readings:
-        raise ValueError("this is not text in UTF-8, UTF-16 or Windows-1252")
-    # The library's own favourite can be Windows-1252 for a valid UTF-8 file of mostly digits.
-    text = str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     return re.sub(r"\r\n?", "\n", text)
 
 

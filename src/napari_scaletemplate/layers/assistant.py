@@ -8,6 +8,7 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Layer, Points
 
+from ..compute import Progress
 from ..geometry.image import Image
 from ..inference.draws import draw_prior
 from ..model.model import Model
@@ -15,11 +16,11 @@ from ..storage import PathLike
 from ..template import edits, suggestions
 from ..template.connections import connect
 from ..template.template import Node, Template
-from .background import Progress
 from .draft import Marking
 from .frames import is_original, placement
 from .imports import file_template, layer_importer
-from .overlay import label_colours, pen_width, remove_layers
+from .stage import remove_layers
+from .style import label_colours, pen_width
 
 if TYPE_CHECKING:
     from .editor import EditorSession

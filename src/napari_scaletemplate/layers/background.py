@@ -5,8 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from typing import Any, Generic, TypeVar
 
+from ..compute import Progress, unwatched
+
 Result = TypeVar("Result")
-Progress = Callable[[int, int], None]
 
 
 class Task(Generic[Result]):
@@ -45,4 +46,4 @@ def run_now(
     description: str, work: Callable[[Progress], Result], done: Callable[[Result], object]
 ) -> None:
     """The `Runner` for scripts, which wait for each step."""
-    done(work(lambda done, total: None))
+    done(work(unwatched))

@@ -9,8 +9,8 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 
 from .frames import finest, is_original
-from .overlay import overlap, reveal, set_visible
 from .sheet import Sheet
+from .stage import overlap, reveal, set_visible
 
 # Which image each layer of marks lay on before `bring_forward` first changed what is visible.
 _seen_on: WeakKeyDictionary[Layer, Hashable] = WeakKeyDictionary()

@@ -11,7 +11,7 @@ from ..model.model import load
 from ..storage import PathLike
 from ..template.template import Template
 from .frames import LayerData
-from .overlay import NODE_COLOUR, name_text
+from .style import NODE_COLOUR, name_text
 
 
 def template_layer(template: Template, name: str = "template", **placement: Any) -> LayerData:

@@ -21,13 +21,14 @@ from .belonging import bring_forward, image_under
 from .draft import Draft, Marking
 from .editor_canvas import TemplateCanvas
 from .file_axes import template_in_file_order, template_in_layer_order, warn_if_not_upright
-from .frames import leading_index, marker_sizes, on_moved, spatial_ndim, unproxied
+from .frames import marker_sizes, on_moved, spatial_ndim, unproxied
 from .imports import held_template
 from .lessons import Lesson
 from .notices import notifying
-from .overlay import look_at, pen_width, set_visible
 from .recovery import Recovery, read_unsaved
 from .sheet import Sheet
+from .stage import look_at, set_visible
+from .style import pen_width
 
 # A new node's diameter, in pen widths.
 NODE_SIZE = 8
@@ -108,10 +109,7 @@ class EditorSession:
 
     def sheet_of(self, image_layer: Layer, ndim: int | None = None) -> Sheet:
         """A layer at the time point that the viewer shows."""
-        layer, ndim = unproxied(image_layer), ndim or self.template.ndim
-        if layer.ndim < ndim:
-            raise ValueError(f"{layer.name} is {layer.ndim}D, but the template is {ndim}D")
-        return Sheet(layer, leading_index(layer, self.viewer, ndim))
+        return Sheet.on_show(self.viewer, image_layer, ndim or self.template.ndim)
 
     def own_sheet(self) -> Sheet:
         """The image that the template is drawn on. Until it has a node, the sliders rule."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,20 +13,10 @@ from ..template import edits, sketch
 from ..template.template import Outline, Template
 from .frames import marker_sizes, place_over
 from .notices import notifying
-from .overlay import (
-    CURVE_COLOUR,
-    NODE_COLOUR,
-    Wires,
-    assign,
-    label_colours,
-    name_offset,
-    name_text,
-    pen_width,
-    raise_layers,
-    remove_layers,
-    update,
-)
+from .overlay import Wires
 from .sheet import Sheet
+from .stage import assign, raise_layers, remove_layers, update
+from .style import CURVE_COLOUR, NODE_COLOUR, label_colours, name_offset, name_text, pen_width
 
 if TYPE_CHECKING:
     from .editor import EditorSession
@@ -97,20 +88,15 @@ class TemplateCanvas:
             needed = self.wires.needed, bool(sketch.strokes(template)), True
             self._draw_nodes(template)
             self._draw_connections(self.nodes.data)
-            if any(
-                n and x not in self._viewer.layers for x, n in zip(self.layers, needed, strict=True)
-            ):
-                active = self._viewer.layers.selection.active
-                shown = (
-                    x
-                    for x, n in zip(self.layers, needed, strict=True)
-                    if n or x in self._viewer.layers
-                )
-                raise_layers(self._viewer, *shown)
-                self._viewer.layers.selection.active = (
-                    active if active in self.layers else self.nodes
-                )
+            self._add_absent(list(compress(self.layers, needed)))
         self.show_selection()
+
+    def _add_absent(self, needed: list[Layer]) -> None:
+        present = self._viewer.layers
+        if any(layer not in present for layer in needed):
+            active = present.selection.active
+            raise_layers(self._viewer, *(x for x in self.layers if x in needed or x in present))
+            present.selection.active = active if active in self.layers else self.nodes
 
     def show_selection(self) -> None:
         rows = set(self._drawn.indices(self._session.selection).tolist())

@@ -2,20 +2,14 @@
 
 import numpy as np
 from scipy.spatial import ConvexHull
-from scipy.special import chdtri
 
+from ..geometry.ellipsoids import region_axes
+from ..geometry.polyline import circle
 from .frames import LayerData
+from .style import line_vectors
 
 REGION_COLOUR = "#4dd0ff"
-SPHERE_VERTICES = 80
-
-
-def region_axes(covariances: np.ndarray, level: float = 0.9) -> np.ndarray:
-    """``(K, ndim, ndim)`` semi-axes, as rows, of the Gaussians' central regions."""
-    variances, directions = np.linalg.eigh(covariances)
-    # A pinned landmark has no spread, and napari cannot draw an ellipse of no size.
-    radii = np.sqrt(chdtri(covariances.shape[-1], 1 - level) * np.maximum(variances, 1e-4))
-    return np.swapaxes(directions * radii[:, None], 1, 2)
+ELLIPSE_SEGMENTS, SPHERE_VERTICES = 32, 80
 
 
 def ellipse_layer(points: np.ndarray, covariances: np.ndarray, level: float = 0.9) -> LayerData:
@@ -31,6 +25,15 @@ def ellipse_layer(points: np.ndarray, covariances: np.ndarray, level: float = 0.
     style = {"colormap": "cyan", "shading": "none", "blending": "translucent_no_depth"}
     settings = {"name": name, "opacity": 0.3, "contrast_limits": (0, 1), **style}
     return (vertices, faces.reshape(-1, 3)), settings, "surface"
+
+
+def quick_ellipse_layer(points: np.ndarray, covariances: np.ndarray) -> LayerData:
+    """As `ellipse_layer`, but ellipses are Vectors, which draw sooner than Shapes."""
+    if points.shape[1] == 3:
+        return ellipse_layer(points, covariances)
+    rings = points[:, None] + circle(ELLIPSE_SEGMENTS, closed=True) @ region_axes(covariances)
+    style = {"edge_color": REGION_COLOUR, "vector_style": "line", "opacity": 1.0}
+    return line_vectors(rings), {"name": "90% regions", **style}, "vectors"
 
 
 def _sphere() -> np.ndarray:

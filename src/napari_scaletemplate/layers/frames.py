@@ -30,6 +30,11 @@ def is_original(layer: Layer) -> bool:
     return not layer.metadata.get("derived")
 
 
+def require_axes(layer: Layer, ndim: int) -> None:
+    if layer.ndim < ndim:
+        raise ValueError(f"{layer.name} is {layer.ndim}D, where {ndim}D is needed")
+
+
 def finest(layer: Layer) -> Any:
     """The full-resolution pixels of an Image or Labels layer, still lazy if they were."""
     return layer.data[0] if layer.multiscale else layer.data
@@ -39,9 +44,8 @@ def spatial_ndim(layer: Layer) -> int:
     """3 for a volume; 2 if the third axis from the end is absent, one long, or marked as time."""
     if layer.ndim < 3:
         return 2
-    stacked = str(layer.axis_labels[-3]).lower() in _STACK_LABELS or layer.units[
-        -3
-    ].is_compatible_with("second")
+    label, unit = str(layer.axis_labels[-3]).lower(), layer.units[-3]
+    stacked = label in _STACK_LABELS or unit.is_compatible_with("second")
     return 2 if stacked or finest(layer).shape[layer.ndim - 3] == 1 else 3
 
 
@@ -101,8 +105,7 @@ def layer_image(
         The time point, instead of the viewer's.
     """
     ndim = spatial_ndim(layer) if ndim is None else ndim
-    if layer.ndim < ndim:
-        raise ValueError(f"{layer.name} is {layer.ndim}D, where {ndim}D is needed")
+    require_axes(layer, ndim)
     if index is None:
         first = (0,) * (layer.ndim - ndim)
         index = first if viewer is None else leading_index(layer, viewer, ndim)
@@ -124,8 +127,7 @@ def convert_points(points: ArrayLike, source: Layer, target: Layer) -> np.ndarra
     """Carry ``(..., ndim)`` points from the last data axes of one layer to those of another."""
     ndim = np.shape(points)[-1]
     for layer in (source, target):
-        if layer.ndim < ndim:
-            raise ValueError(f"{layer.name} is {layer.ndim}D, where {ndim}D is needed")
+        require_axes(layer, ndim)
     to_world = _conversion(source.units[-ndim:], target.units[-ndim:]) @ layer_affine(source, ndim)
     return transform(np.linalg.inv(layer_affine(target, ndim)) @ to_world, points)
 

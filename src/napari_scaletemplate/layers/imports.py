@@ -17,7 +17,7 @@ from ..template.correspondence import correspond
 from ..template.from_cores import template_from_cores
 from ..template.template import Template
 from .file_axes import in_layer_order, template_in_layer_order
-from .frames import convert_points
+from .frames import convert_points, require_axes
 from .sheet import Sheet
 
 
@@ -54,8 +54,7 @@ def layer_importer(layer: Layer, sheet: Sheet, traits: dict[str, Any]) -> Callab
             return edits.set_nodes(traced, traced.names, **traits)
 
         return outlines
-    if layer.ndim < sheet.ndim:
-        raise ValueError(f"{layer.name} is {layer.ndim}D, but {sheet.name} is {sheet.ndim}D")
+    require_axes(layer, sheet.ndim)
     if "template" in layer.metadata:
         template = held_template(layer)
     elif "cores" in layer.metadata:

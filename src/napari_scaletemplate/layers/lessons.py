@@ -8,13 +8,14 @@ from functools import cache
 import numpy as np
 from dask.base import tokenize
 
+from ..compute import Progress
 from ..geometry.image import Image
 from ..model.fitting import fit
 from ..model.model import Model
 from ..samples.phantoms import phantoms
 from ..template.suggestions import suggest
 from ..template.template import Template
-from .background import Progress, Task
+from .background import Task
 
 # The last few models, by the content they were learned from.
 _recent: deque[tuple[str, Model]] = deque(maxlen=4)

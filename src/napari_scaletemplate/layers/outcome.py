@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from skimage.measure import approximate_polygon
 
-from ..geometry.image import Image
+from ..compute import Progress
+from ..geometry.image import Image, unit_name
 from ..model.model import Model
 from ..model.posterior import Posterior
-from .background import Progress
 from .ellipses import ellipse_layer
 from .frames import LayerData, leading_shape
-from .overlay import label_colours
+from .image_layers import own_placement
 from .sheet import Sheet
+from .style import label_colours
 
 VERDICTS = {
     "settled": "Settled.",
@@ -57,7 +58,7 @@ def summarise(posterior: Posterior, complete: bool) -> Outcome:
 
 def _sizes(posterior: Posterior) -> str:
     segmentation, image = posterior.segmentation, posterior.image
-    unit = (image.unit or "px") + ("²" if image.ndim == 2 else "³")
+    unit = unit_name(image.unit, image.affine) + ("²" if image.ndim == 2 else "³")
     lines = []
     for label, sizes in segmentation.physical_sizes.items():
         middle, low, high = (_rounded(x) for x in (np.median(sizes), *segmentation.interval(label)))
@@ -96,11 +97,8 @@ def warped_layer(posterior: Posterior, kind: str) -> LayerData:
     registration = posterior.registration(kind)
     pixels, reference = registration.to_reference(), registration.reference
     rgb = posterior.image.channel_axis is not None
-    place = {
-        "scale": reference.spacing,
-        "translate": np.zeros(reference.ndim),
-        "affine": np.round(reference.affine / [*reference.spacing, 1.0], 10),
-    }
+    reference = Image(reference.array, reference.affine, unit=posterior.image.unit)
+    place = own_placement(reference) | {"translate": np.zeros(reference.ndim)}
     pixels = pixels.astype(posterior.image.array.dtype) if rgb else pixels
     return pixels, {"name": "warped", "rgb": rgb, **place}, "image"
 

@@ -12,10 +12,11 @@ from napari.layers import Layer
 from napari.utils.events import EventEmitter
 from numpy.typing import ArrayLike
 
+from ..compute import Progress
 from ..model.model import Model
 from ..model.posterior import Posterior
-from .background import Progress, Runner, run_now
-from .frames import LayerData, leading_index, unproxied
+from .background import Runner, run_now
+from .frames import LayerData, unproxied
 from .modes import walk_mode
 from .outcome import Outcome, boundary_layer, frames_of, tracks_layer, warped_layer
 from .regions import mismatch_layer
@@ -87,9 +88,7 @@ class SamplerSession:
         layer = unproxied(image_layer)
         if layer not in self.viewer.layers:
             raise ValueError(f"{layer.name} is no longer open")
-        if layer.ndim < model.ndim:
-            raise ValueError(f"{layer.name} is {layer.ndim}D, but the model is {model.ndim}D")
-        sheet = Sheet(layer, leading_index(layer, self.viewer, model.ndim))
+        sheet = Sheet.on_show(self.viewer, layer, model.ndim)
         image = sheet.image()
         if sheet != self.sheet or self.model is None or model.names != self.model.names:
             self.steering = replace(self.steering, pins={}, hidden=frozenset())
@@ -162,9 +161,7 @@ class SamplerSession:
         if stream.task.future.done():
             self.cancel()
             return stream.task.future.result()
-        if self.state == "running" and sheet.index != leading_index(
-            sheet.layer, self.viewer, sheet.ndim
-        ):
+        if self.state == "running" and sheet != Sheet.on_show(self.viewer, sheet.layer, sheet.ndim):
             return self.start(self.model, sheet.layer, self.seed)
         if not stream.paused and (latest := stream.take()) is not None:
             draw, steering = latest

@@ -12,16 +12,10 @@ from .belonging import bring_forward
 from .frames import LayerData, on_moved, place_over, placement
 from .notices import notifying
 from .outcome import Outcome
-from .overlay import (
-    TemplateOverlay,
-    assign,
-    look_at,
-    pen_width,
-    raise_layers,
-    remove_layers,
-    set_visible,
-)
+from .overlay import TemplateOverlay
 from .sheet import Sheet
+from .stage import assign, look_at, raise_layers, remove_layers, set_visible
+from .style import pen_width
 
 if TYPE_CHECKING:
     from .sampler import SamplerSession

@@ -13,11 +13,11 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Layer
 from napari.utils.colormaps import Colormap
 
+from ..compute import Progress
 from ..geometry.image import Image
 from ..scalespace.chunks import lazy_channels
 from ..scalespace.features import FEATURES
 from ..scalespace.space import ScaleSpace
-from .background import Progress
 from .frames import LayerData, layer_image, placement
 
 # A larger result is lazy. It is then multiscale, down to a level that one screen can show.

@@ -7,12 +7,14 @@ import numpy as np
 
 from ..geometry.image import Image
 from ..geometry.metric import geodesic
+from ..geometry.polyline import circle
 from ..scalespace.axis import SymmetricAxis
 from ..scalespace.cores import Core
 from .frames import LayerData
+from .style import line_vectors
 
 MIDDLE_COLOUR, BOUNDARY_COLOUR = (0.2, 1.0, 0.45, 1.0), (0.85, 0.3, 1.0, 1.0)
-GEODESIC_CIRCLES, CIRCLE_CORNERS, SPOKES = 7, 49, 32
+GEODESIC_CIRCLES, CIRCLE_CORNERS, SPOKES = 7, 48, 32
 
 # Each mark is a polyline, or several of one length: ``(..., corner, ndim)``.
 Marks = Sequence[np.ndarray]
@@ -24,10 +26,7 @@ def _colours(parts: Marks, middles: int) -> np.ndarray:
 
 
 def _lines(middles: Marks, boundaries: Marks = ()) -> LayerData:
-    vectors = [
-        np.stack([line[..., :-1, :], np.diff(line, axis=-2)], -2).reshape(-1, 2, line.shape[-1])
-        for line in (*middles, *boundaries)
-    ]
+    vectors = [line_vectors(line) for line in (*middles, *boundaries)]
     settings: dict[str, Any] = {
         "edge_color": _colours(vectors, len(middles)),
         "vector_style": "line",
@@ -62,13 +61,9 @@ def axis_marks(axis: SymmetricAxis) -> LayerData:
 
 def geodesic_marks(ends: np.ndarray, image: Image) -> LayerData:
     """The path between two scale-space points, with circles whose radii are its scales."""
-    stops, turns = (
-        geodesic(ends[0], ends[1], GEODESIC_CIRCLES),
-        np.linspace(0, 2 * np.pi, CIRCLE_CORNERS),
-    )
-    circle = np.c_[np.cos(turns), np.sin(turns)] @ np.eye(image.ndim)[-2:]
-    circles = stops[:, None, :-1] + stops[:, None, -1:] * circle
-    path = np.linspace(
-        ends[0, :-1], ends[1, :-1], CIRCLE_CORNERS
-    )  # seen from above, a geodesic is straight
+    stops = geodesic(ends[0], ends[1], GEODESIC_CIRCLES)
+    ring = circle(CIRCLE_CORNERS, closed=True) @ np.eye(image.ndim)[-2:]
+    circles = stops[:, None, :-1] + stops[:, None, -1:] * ring
+    # Seen from above, a geodesic is straight.
+    path = np.linspace(ends[0, :-1], ends[1, :-1], CIRCLE_CORNERS + 1)
     return _lines([image.to_indices(path)], [image.to_indices(circles)])

@@ -8,15 +8,18 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from numpy.typing import ArrayLike
 
+from ..geometry.image import unit_name
 from ..geometry.metric import distance, geodesic
+from ..geometry.polyline import arc_lengths
 from ..scalespace.axis import SymmetricAxis, symmetric_axis
 from ..scalespace.cores import Core, find_cores, trace_core
 from ..scalespace.space import ScaleSpace
 from .background import Runner, run_now
 from .frames import LayerData, layer_affine, layer_image, leading_index, placement
-from .overlay import pen_width, raise_layers, remove_layers
 from .scale_space import Request, shown_sigma
 from .scale_space_marks import axis_marks, core_marks, geodesic_marks
+from .stage import raise_layers, remove_layers
+from .style import pen_width
 
 RESPONSE_POINTS = 48
 
@@ -51,7 +54,7 @@ class Probe:
         self.marks: dict[str, Layer] = {}
         self._data, self._affine = layer.data, layer_affine(layer)
         self._space = ScaleSpace(self.image, self.image.spacing.min())
-        self._unit = self.image.unit or "px"
+        self._unit = unit_name(self.image.unit, self.image.affine)
         self._ends: list[np.ndarray] = []
 
     def suits(self, layer: Layer, ndim: int) -> bool:
@@ -149,8 +152,7 @@ class Probe:
         widths = f"half-width {core.radii.min():.3g} to {core.radii.max():.3g} {self._unit}"
         if core.dimension == 2:
             return Finding(f"A {shade} sheet, {widths}")
-        steps = np.linalg.norm(np.diff(self.image.to_world(core.points), axis=0), axis=1)
-        along = np.r_[0, steps.cumsum()]
+        along = arc_lengths(self.image.to_world(core.points))
         text = f"A {shade} core, length {along[-1]:.4g}, {widths}"
         return Finding(text, np.c_[along, core.radii], ("length", "half-width"))
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from napari.components import ViewerModel
 from napari.layers import Layer
 
 from ..geometry.image import Image
-from .frames import layer_image
+from .frames import layer_image, leading_index, require_axes, unproxied
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,13 @@ class Sheet:
 
     layer: Layer
     index: tuple[int, ...] = ()
+
+    @classmethod
+    def on_show(cls, viewer: ViewerModel, layer: Layer, ndim: int) -> "Sheet":
+        """The last `ndim` axes of a layer, at the time point that the sliders select."""
+        layer = unproxied(layer)
+        require_axes(layer, ndim)
+        return cls(layer, leading_index(layer, viewer, ndim))
 
     @property
     def ndim(self) -> int:

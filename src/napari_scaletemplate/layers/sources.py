@@ -11,7 +11,7 @@ from napari.layers import Labels, Layer, Points
 from ..model.model import Model
 from .belonging import image_under
 from .editor import session_of
-from .frames import is_original, leading_index, leading_shape, spatial_ndim
+from .frames import is_original, leading_shape, spatial_ndim
 from .imports import held_template, points_template
 from .lessons import Lesson
 from .sheet import Sheet
@@ -64,7 +64,7 @@ def _held(viewer: ViewerModel, layer: Points) -> Source:
         if image is None:
             raise ValueError(f"open the image that {layer.name} was drawn on")
         template = held_template(layer, image)
-        return Lesson([Sheet(image, leading_index(image, viewer, template.ndim)).image()], template)
+        return Lesson([Sheet.on_show(viewer, image, template.ndim).image()], template)
 
     return Source(layer.name, layer, read)
 
@@ -87,9 +87,7 @@ def _landmark_lesson(viewer: ViewerModel, pairs: list[Pair]) -> Lesson:
     for image, points in pairs:
         ndim = min(spatial_ndim(image), points.ndim)
         whole = points.ndim == image.ndim
-        for sheet in (
-            _sheets(image) if whole else [Sheet(image, leading_index(image, viewer, ndim))]
-        ):
+        for sheet in _sheets(image) if whole else [Sheet.on_show(viewer, image, ndim)]:
             if (template := points_template(points, sheet, {})).nodes:
                 marked.append((sheet, points, template))
     if not marked:

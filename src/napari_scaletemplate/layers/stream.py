@@ -12,10 +12,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..compute import Progress
 from ..geometry.image import Image
 from ..model.chain import LEAST_DRAWS, Chain, Draw
 from ..model.model import Model
-from .background import Progress, Task
+from .background import Task
 from .outcome import Outcome, summarise
 
 DRAWS_AHEAD = 4

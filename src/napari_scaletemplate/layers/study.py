@@ -11,13 +11,14 @@ from ..geometry.image import Image
 from ..study.record import Record
 from ..study.study import Study
 from ..template.template import Template
-from .ellipses import REGION_COLOUR, ellipse_layer, region_axes
+from .ellipses import quick_ellipse_layer
 from .frames import LayerData, placement
-from .overlay import MOST_NAMES, NODE_COLOUR, TemplateOverlay, look_at, pen_width, remove_layers
-from .readers import image_layers, upright
+from .image_layers import image_layers, upright, upright_order
+from .overlay import TemplateOverlay
+from .stage import look_at, remove_layers
+from .style import MOST_NAMES, NODE_COLOUR, pen_width
 
 PERSON_COLOUR, MISSING_COLOUR = "#3ddc84", "#ff3d6e"
-ELLIPSE_SEGMENTS = 32
 
 
 class Case(NamedTuple):
@@ -34,17 +35,6 @@ def read_case(study: Study, name: str, image: Image | None = None) -> Case:
     image = study.image(name) if image is None else image
     labels = None if study.model.labeller is None else study.labels(name)
     return Case(image, record, labels, image.checksum() != record.checksum)
-
-
-def _regions(points: np.ndarray, covariances: np.ndarray) -> LayerData:
-    """Each landmark's 90% region. Ellipses are line segments, which draw sooner than Shapes."""
-    if points.shape[1] == 3:
-        return ellipse_layer(points, covariances)
-    turns = np.linspace(0, 2 * np.pi, ELLIPSE_SEGMENTS + 1)
-    rings = points[:, None] + np.stack([np.cos(turns), np.sin(turns)], 1) @ region_axes(covariances)
-    segments = np.stack([rings[:, :-1], np.diff(rings, axis=1)], axis=2).reshape(-1, 2, 2)
-    style = {"edge_color": REGION_COLOUR, "vector_style": "line", "opacity": 1.0}
-    return segments, {"name": "90% regions", **style}, "vectors"
 
 
 class StudyCanvas:
@@ -68,7 +58,7 @@ class StudyCanvas:
         self.case = case
         shown = upright(case.image)
         # Axis a of the layers is axis `_axes[a]` of the image's array.
-        self._axes = np.linalg.solve(case.image.affine, shown.affine)[:-1, :-1].argmax(0)
+        self._axes = upright_order(case.image)
         self._images = [
             viewer.add_layer(Layer.create(data, settings | {"name": case.record.name}, kind))
             for data, settings, kind in image_layers(shown)
@@ -137,7 +127,9 @@ class StudyCanvas:
         self.points.face_color = np.where(record.missing, MISSING_COLOUR, colours)
         self.points.symbol = np.where(record.missing, "x", "disc")
         if len(points) <= MOST_NAMES:
-            regions = _regions(points, record.covariances[:, self._axes][:, :, self._axes])
+            regions = quick_ellipse_layer(
+                points, record.covariances[:, self._axes][:, :, self._axes]
+            )
             if self._regions is None:
                 self._regions = self._add(regions, below=self._overlay.layers[0])
             else:

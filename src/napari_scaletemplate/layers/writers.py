@@ -14,7 +14,7 @@ from ..io.specimen import Specimen
 from .file_axes import in_file_order
 from .frames import LayerData, convert_points, layer_affine, layer_image, spatial_ndim
 from .imports import held_template
-from .readers import is_reversed
+from .landmark_layers import is_reversed
 
 _CLOSED_SHAPES = ("polygon", "rectangle")
 _UNCERTAINTIES = ("spread", "visible")

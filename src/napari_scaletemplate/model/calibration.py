@@ -70,7 +70,7 @@ class Calibration:
         """The probability that each node can be seen."""
         shown = run.target.view.inside(run.nodes[:, :-1]) & ~run.target.hidden
         seen = shown * self.found(run) * (1 - self.distinct * (1 - run.visible))
-        return np.where(np.isfinite(run.target.pins[:, 0]), 1.0, seen)
+        return np.where(run.target.pinned, 1.0, seen)
 
     def widened(self, run: Run, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Turn a chain's ``(S, K, ndim + 1)`` states into positions with the true spread."""

@@ -64,7 +64,7 @@ class Chain:
 
     def pin(self, node: int | str, point: ArrayLike) -> None:
         """Hold a node at `point`, in array indices. The others follow."""
-        row, indices = self._row(node), np.asarray(point, float)
+        row, indices = self.model.template.row(node), np.asarray(point, float)
         if indices.shape != (self.model.ndim,) or not np.isfinite(indices).all():
             raise ValueError(
                 f"landmark {self.model.names[row]} cannot be pinned at {indices.tolist()}: "
@@ -74,15 +74,15 @@ class Chain:
         self._changed = True
 
     def release(self, node: int | str) -> None:
-        self._pins[self._row(node)], self._changed = np.nan, True
+        self._pins[self.model.template.row(node)], self._changed = np.nan, True
 
     def hide(self, node: int | str) -> None:
         """Mark a node as missing: it ignores the image and follows the others."""
         self.release(node)
-        self._hidden[self._row(node)] = True
+        self._hidden[self.model.template.row(node)] = True
 
     def show(self, node: int | str) -> None:
-        self._hidden[self._row(node)], self._changed = False, True
+        self._hidden[self.model.template.row(node)], self._changed = False, True
 
     def set(self, power: float | None = None, stiffness: float | None = None) -> None:
         """Weigh the image, or the prior, more or less than the calibrated 1."""
@@ -110,13 +110,6 @@ class Chain:
         self._advance(LEAST_DRAWS - (0 if self._changed else sum(map(len, self._states))))
         states, samples = np.concatenate(self._states), np.concatenate(self._samples)
         return Posterior(self.model, self._run, states, samples, int(self._rng.integers(2**32)))
-
-    def _row(self, node: int | str) -> int:
-        if isinstance(node, str):
-            return int(self.model.template.indices([node])[0])
-        if not -len(self._pins) <= node < len(self._pins):
-            raise ValueError(f"there is no landmark with index {node} among {len(self._pins)}")
-        return node
 
     def _follow_changes(self) -> None:
         locator = self.model.locator

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from ..compute import Progress
+from ..geometry.image import unit_name
+from ..template.outlines import label_values
 from .calibration import COVERAGE, standard_distance
-from .fitting import Progress, fit
+from .fitting import fit
 from .model import ExampleRecord, Model
 from .posterior import Posterior
 from .segmentation import compare_labels
@@ -80,7 +83,7 @@ def evaluate(
     folds = min(len(images), MOST_FOLDS)
     rows: dict[int, np.ndarray] = {}
     estimates = np.empty((len(images), len(whole.names), whole.ndim))
-    values = sorted({outline.label for outline in whole.template.outlines})
+    values = label_values(whole.template)
     for fold in range(folds):
         kept = [n for n in range(len(images)) if n % folds != fold]
         model = fit(
@@ -101,16 +104,13 @@ def evaluate(
 
     errors, covered, *dice = np.stack([rows[n] for n in range(len(images))], axis=1)
     records = whole.examples
-    unit = records[0].unit or (
-        "px" if np.allclose(records[0].affine, np.eye(whole.ndim + 1)) else "world units"
-    )
     return Evaluation(
         tuple(record.name for record in records),
         whole.names if labels is None else tuple(map(str, values)),
         errors,
         covered,
         dice[0] if dice else None,
-        unit,
+        unit_name(records[0].unit, records[0].affine),
         _suspects(whole, estimates) if labels is None else (),
     )
 

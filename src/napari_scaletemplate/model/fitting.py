@@ -1,22 +1,22 @@
 """Learning a model from annotated images."""
 
 from collections.abc import Callable, Sequence
-from itertools import count
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
-from ..compute import in_threads, serial_blas
+from ..compute import Progress, in_threads, serial_blas, stepper
 from ..evidence.filter_learning import learn_filters
+from ..geometry.selection import evenly_chosen
 from ..inference.search import PoseSearch
 from ..priors.shape import learn_shape
 from ..template.alignment import align, extent
 from ..template.examples import Examples
 from ..template.symmetry import with_mirror_images
 from ..template.template import Template
-from .annotations import Annotations, NodeLists, gather
 from .calibration import calibrate
+from .given import Given, NodeLists, gather
 from .locator import Locator, Run
 from .method import Recipe
 from .model import ExampleRecord, Model
@@ -25,8 +25,6 @@ from .presets import evidence_recipes, method_named, recipe_for
 MOST_HELD_OUT = {True: 25, False: 10}  # by whether the parts are the default, which are quick
 # The octaves repeat one another, so their sum is surer than it should be.
 FILTER_TEMPER = 0.35
-
-Progress = Callable[[int, int], None]
 
 
 def fit(
@@ -75,10 +73,7 @@ def fit(
     with serial_blas():
         given = gather(images, landmarks, labels, template, preset, names, curves, pairs)
     trials = min(len(images), MOST_HELD_OUT[_are_default(recipes)]) if len(images) > 1 else 0
-    done, report = count(1), progress or (lambda done, total: None)
-
-    def step() -> None:
-        report(next(done), trials + 3)
+    step = stepper(progress, trials + 3)
 
     with serial_blas():
         examples = _prepared(given, recipes)
@@ -86,7 +81,7 @@ def fit(
         locator_from = _learner(examples, recipes, len(images))
         step()
         held_out: list[Run | None] = [None] * len(examples.items)
-        tried = np.linspace(0, len(images) - 1, trials).astype(int).tolist()
+        tried = evenly_chosen(len(images), trials).tolist()
 
         def hold_out(index: int) -> None:
             others = [n for n in range(len(held_out)) if n % len(images) != index]
@@ -115,7 +110,7 @@ def _are_default(recipes: Sequence[Recipe]) -> bool:
     return all(recipe.learn in (learn_shape, learn_filters) for recipe in recipes)
 
 
-def _prepared(given: Annotations, recipes: Sequence[Recipe]) -> Examples:
+def _prepared(given: Given, recipes: Sequence[Recipe]) -> Examples:
     if any(recipe.needs_outlines for recipe in recipes) and not given.template.outlines:
         raise ValueError(
             "this prior or evidence works on regions, so it needs outlines: "
@@ -184,7 +179,7 @@ def _reference(examples: Examples) -> Template:
     )
 
 
-def _records(given: Annotations, examples: Examples) -> tuple[ExampleRecord, ...]:
+def _records(given: Given, examples: Examples) -> tuple[ExampleRecord, ...]:
     return tuple(
         ExampleRecord(
             PurePath(image.name).name,

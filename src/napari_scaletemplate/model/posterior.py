@@ -49,7 +49,7 @@ class Posterior:
         self.samples = self.view.to_indices(samples)
         self.found = model.calibration.found(run)
         self.mirrored = self.view.pose.mirrored
-        self.pinned = np.isfinite(run.target.pins[:, 0])
+        self.pinned = run.target.pinned
         self.visible = model.calibration.visible(run)
         self.scales = run.nodes[:, -1] * self.view.pose.zoom
         self.scale_samples = states[..., -1] * self.view.pose.zoom
@@ -109,7 +109,7 @@ class Posterior:
         """A "similarity", "affine" or "thin-plate" map between this image and the first example."""
         from .registration import register
 
-        return register(self.model, self, kind)
+        return register(self, kind)
 
     @cached_property
     def segmentation(self) -> Segmentation:

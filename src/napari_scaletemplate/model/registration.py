@@ -3,15 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from ..geometry.image import Image, as_image, transform
+from ..geometry.selection import evenly_chosen
 from ..geometry.warp import WARP_KINDS, Warp, fit_warp
-from ..template.template import Template
+
+if TYPE_CHECKING:
+    from .posterior import Posterior
 
 # The warp is exact on a lattice of about this many points, and linear between them.
 MOST_KNOTS, MOST_SPREAD_KNOTS = 2**16, 2**12
@@ -21,15 +24,6 @@ HALF_TRUSTED = 0.2
 INVERSE_ROUNDS = 8
 
 Map = Callable[[np.ndarray], np.ndarray]
-
-
-class _Reference(Protocol):
-    @property
-    def reference(self) -> Template: ...
-    @property
-    def reference_shape(self) -> tuple[int, ...]: ...
-    @property
-    def reference_affine(self) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,14 +92,15 @@ class Registration:
         if points is None:
             return _on_grid(self.spread, self.reference.shape, MOST_SPREAD_KNOTS)[0]
         world = self.reference.to_world(points)
-        chosen = np.linspace(0, len(self.samples) - 1, SPREAD_SAMPLES).astype(int)
+        chosen = evenly_chosen(len(self.samples), SPREAD_SAMPLES)
         moved = [self._fit(self.source, sample)(world) for sample in self.samples[chosen]]
         return np.sqrt(np.var(moved, axis=0, ddof=1).sum(-1))
 
 
-def register(model: _Reference, posterior: Any, kind: str = "thin-plate") -> Registration:
+def register(posterior: "Posterior", kind: str = "thin-plate") -> Registration:
     """Fit a ``"similarity"``, ``"affine"`` or ``"thin-plate"`` map to a posterior's landmarks."""
-    image, affine = posterior.image, model.reference_affine
+    model, image = posterior.model, posterior.image
+    affine = model.reference_affine
     blank = np.broadcast_to(np.uint8(0), model.reference_shape)
     source, target = transform(affine, model.reference.points), image.to_world(posterior.points)
     # The first example may itself be a mirror image of the rest, so the points have the last word.

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from ..geometry.contours import boundaries
 from ..geometry.image import Image
-from ..geometry.mesh import Boundary, boundaries
+from ..geometry.mesh import Boundary
 
 
 class Segmentation(ABC):

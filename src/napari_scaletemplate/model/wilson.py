@@ -9,6 +9,7 @@ import numpy as np
 from ..evidence.invariant_learning import learn_invariants
 from ..inference import metropolis  # noqa: F401  (registers the walker)
 from ..inference.stiffness import estimate_stiffness, strains
+from ..inference.target import with_scales
 from ..priors.graph import POTENTIALS, USUAL_STIFFNESS, GraphPrior
 from ..template.connections import connect, link_figures
 from ..template.examples import Examples, Subsets
@@ -75,8 +76,7 @@ def _complete(examples: Examples) -> Examples:
 
 
 def _learn_prior(examples: Examples, prior: GraphPrior, estimate: bool) -> Subsets[GraphPrior]:
-    scales = np.broadcast_to(prior.nodes[:, -1:], (*examples.shapes.shape[:2], 1))
-    observed = np.concatenate([examples.shapes, scales], axis=-1)
+    observed = with_scales(examples.shapes, prior.nodes[:, -1])
     strain = strains(prior, observed).sum(1).mean()
     # Stiffness goes as the inverse of strain, so one Monte Carlo estimate serves every subset.
     product = estimate_stiffness(prior, observed)[0] * strain if estimate and strain > 1e-6 else 0

@@ -7,7 +7,7 @@ Arrays are ``(..., atoms, 3 * ndim + 2)``, and leading axes broadcast.
 
 import numpy as np
 
-LOG_RADIUS, LOG_ELONGATION = -2, -1
+LOG_RADIUS = -2
 
 
 def _lengths(vectors: np.ndarray) -> np.ndarray:

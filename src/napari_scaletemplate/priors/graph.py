@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.metric import distance
+from ..geometry.pose import nearest_rotation
 from ..storage import stored
 from ..template.checks import check_connected
 from ..template.connections import check_graph_size, world_nodes
@@ -187,9 +188,7 @@ class GraphPrior:
             for group, pull in enumerate(pulls):
                 joined = [sum(arc) - group for arc in arcs if group in arc and done]
                 pull = pull + JOINT_STIFFNESS * turns[joined].sum(0)
-                left, _, right = np.linalg.svd(pull[-ndim:, -ndim:])
-                left[:, -1] *= np.sign(np.linalg.det(left @ right))
-                turns[group, -ndim:, -ndim:] = left @ right
+                turns[group, -ndim:, -ndim:] = nearest_rotation(pull[-ndim:, -ndim:])
         return turns
 
     def energies(self, nodes: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ from ..compute import in_threads
 from ..geometry.flows import similarity_flows
 from ..template.examples import Example, Examples, Subsets
 from ..template.surface import Surface
+from .atom_lattice import Lattice, fit_case, mean_lattice
 from .atoms import LOG_RADIUS, atoms_log, atoms_mean, atoms_reaching, split, spoke_owners
-from .lattice import Lattice, fit_case, mean_lattice
 from .medial import MedialPrior
 from .neighbours import Contacts, abutting_atoms, neighbour_field
 from .residues import MOST_MODES, Complex, analyse

@@ -2,13 +2,12 @@
 
 import os
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 import numpy as np
 
+from ..compute import Progress, stepper
 from ..model.fitting import fit
 from ..model.model import Model
 from ..model.posterior import Posterior
@@ -49,15 +48,14 @@ def _tally(posteriors: list[Posterior]) -> str:
     return f"{sum(posterior.found for posterior in posteriors)} of {len(posteriors)}"
 
 
-def run_demo(progress: Callable[[int, int], None] | None = None) -> Demo:
+def run_demo(progress: Progress | None = None) -> Demo:
     """Fit two models and apply them, calling ``progress(done, total)`` after each step."""
     population, slices = phantoms(_EXAMPLES + _UNSEEN), ventricles()
     examples, unseen = population[:_EXAMPLES], population[_EXAMPLES:]
-    steps, total = count(1), 2 + len(unseen) + len(slices.neighbours)
+    advance = stepper(progress, 2 + len(unseen) + len(slices.neighbours))
 
     def step(result: Any) -> Any:
-        if progress:
-            progress(next(steps), total)
+        advance()
         return result
 
     model = step(fit([p.image for p in examples], [p.landmarks for p in examples], names=NAMES))

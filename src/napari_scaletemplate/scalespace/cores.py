@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import polar
 
+from ..compute import Progress, unwatched
+from ..geometry.polyline import circle
 from .features import feature_plan
 from .ridges import Ridges, Survey
 from .separable import run
 from .space import ScaleSpace
-from .tracing import SHEET_STEP, STEP_CLIMB, Claims, Progress, trace_curve, trace_sheet
+from .tracing import SHEET_STEP, STEP_CLIMB, Claims, trace_curve, trace_sheet
 from .window import Window, gaussian_level
 
 SEED_CLIMB = 16
@@ -67,8 +70,7 @@ class Core:
         for the rings of a tube.
         """
         crossings = self.normals.shape[1]
-        turns = np.linspace(0, 2 * np.pi, 2 if crossings == 1 else spokes, endpoint=False)
-        mixes = np.column_stack([np.cos(turns), np.sin(turns)])[:, :crossings]
+        mixes = circle(2 if crossings == 1 else spokes)[:, :crossings]
         return self.points[:, None] + self.radii[:, None, None] * (mixes @ self.normals)
 
 
@@ -77,8 +79,7 @@ def _normals(ridge: Survey, dimension: int) -> np.ndarray:
     normals = np.linalg.svd(ridge.frames[:, -dimension:, :-1])[2][:, dimension:]
     if dimension == 1:
         for previous, current in itertools.pairwise(normals):
-            left, _, right = np.linalg.svd(previous @ current.T)
-            current[:] = left @ right @ current
+            current[:] = polar(previous @ current.T)[0] @ current
     return normals
 
 
@@ -133,7 +134,7 @@ def trace_core(
     scale: float | None = None,
     polarity: int | None = None,
     dimension: int | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = unwatched,
 ) -> Core:
     """Trace the core that passes near a point.
 
@@ -207,7 +208,7 @@ def find_cores(
     dimension: int = 1,
     threshold: float = 0.25,
     most: int = 100,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = unwatched,
 ) -> list[Core]:
     """Find the cores of an image, the strongest first. A lazy image is read into memory.
 

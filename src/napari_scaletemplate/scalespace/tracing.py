@@ -1,12 +1,13 @@
 """Follow a ridge of medialness from a point on its crest."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..compute import Progress
 from ..geometry.metric import exp_map
+from ..geometry.polyline import circle
 from .ridges import Ridges, Survey, joined
 
 CURVE_STEP, SHEET_STEP = 0.25, 0.7  # scale-space distances
@@ -15,8 +16,6 @@ STEP_CLIMB = 6
 END_STEPS = 8
 FADED = 0.3  # of the seed's medialness
 MOST_POINTS = 20_000
-
-Progress = Callable[[int, int], None]
 
 
 class Claims:
@@ -85,8 +84,7 @@ def trace_curve(ridges: Ridges, seed: Survey, claims: Claims) -> tuple[Survey, b
 def trace_sheet(ridges: Ridges, seed: Survey, progress: Progress) -> Survey:
     """Spread from `seed` in waves, keeping the points about a step apart."""
     waves, taken = [seed], Claims()
-    turns = np.arange(6) * np.pi / 3
-    steps = SHEET_STEP * np.column_stack([np.cos(turns), np.sin(turns)])
+    steps = SHEET_STEP * circle(6)
     while len(waves[-1].points) and sum(len(wave.points) for wave in waves) < MOST_POINTS:
         progress(0, 0)
         front = waves[-1]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute import in_threads, kernel
+from ..geometry.raster import nearest_known
 from .bands import parabola_band
 from .features import Plan
 from .octaves import Octaves, gaussian_bands
@@ -39,10 +40,8 @@ class Window:
         """Holes are treated as borders are: each missing pixel copies the nearest known one."""
         if self.missing is None:
             return Octaves(self.pixels, self.origin)
-        from scipy.ndimage import distance_transform_edt
-
-        nearest = distance_transform_edt(self.missing, return_distances=False, return_indices=True)
-        return Octaves(np.where(self.missing, 0, self.pixels)[tuple(nearest)], self.origin)
+        known = np.where(self.missing, 0, self.pixels)
+        return Octaves(known[nearest_known(self.missing)], self.origin)
 
     def local(self, region: Region) -> list[range]:
         """A region in the indices of `pixels`."""

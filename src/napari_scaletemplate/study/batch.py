@@ -3,24 +3,23 @@
 import os
 import shutil
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ..compute import cores
+from ..compute import Progress, cores, stepper, unwatched
 from ..io.errors import naming
 from ..model.model import Model, load
 from ..storage import PathLike, replacing
 from . import database, outputs
 from .folder import add_images, gather, stamp
-from .locator import Locator, Outcome
+from .image_job import ImageJob, Outcome
 from .record import Record
 from .study import Study
 from .tables import write_tables
 from .workers import on_cluster, on_cores
 
-Progress = Callable[[int, int], None]
 _UNTOUCHED = "state IN ('unreviewed', 'example')"
 
 
@@ -152,24 +151,22 @@ def catch_up(
     """Locate whatever is missing or outdated, and write the tables. The caller holds the lock."""
     _sweep(study)
     digest = outputs.digest(study.folder / outputs.MODEL)
-    locator = Locator(study.model, study.root, tuple(study.examples()))
+    job = ImageJob(study.model, study.root, tuple(study.examples()))
     if study.model.labeller is not None:
         _check_label_names(study)
-    names, done = _outdated(study, digest), 0
-    report = progress or (lambda done, total: None)
+    names = _outdated(study, digest)
+    step = stepper(progress, len(names))
 
     def receive(name: str, outcome: Outcome | None) -> None:
-        nonlocal done
-        lost = f"{locator.root / name}: its worker died, perhaps for lack of memory"
+        lost = f"{job.root / name}: its worker died, perhaps for lack of memory"
         _save(study, name, outcome or Outcome("", None, lost), digest)
-        done += 1
-        report(done, len(names))
+        step()
 
-    report(0, len(names))
+    (progress or unwatched)(0, len(names))
     if scheduler and names:
-        on_cluster(locator, names, receive, scheduler)
+        on_cluster(job, names, receive, scheduler)
     else:
-        on_cores(locator, names, receive, workers or cores())
+        on_cores(job, names, receive, workers or cores())
     write_tables(study)
 
 

@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import imageio.v3 as iio
 import numpy as np
-from scipy.special import chdtri
 from skimage.transform import resize
 
+from ..geometry.ellipsoids import region_axes
 from ..geometry.image import Image
 from ..template.template import Template
 from .record import LEAST_VISIBLE, Record
 
 SIDE = 400
 """The longer side of an overlay, in the units of all its positions."""
-REGION_RADIUS = float(np.sqrt(chdtri(2, 0.1)))
 NEAR_SLICES = 2
 
 
@@ -49,12 +48,9 @@ def overlays(image: Image, record: Record, template: Template) -> list[Overlay]:
         size = np.maximum(np.round(SIDE * sides / sides.max()), 1).astype(int)
         zoom = size / plane.shape[:2]
         spots = ((record.points[:, axes] + 0.5) * zoom)[:, ::-1].round(1)
-        covariances = (record.covariances[:, axes][:, :, axes] * np.outer(zoom, zoom))[
-            :, ::-1, ::-1
-        ]
-        regions = REGION_RADIUS * np.linalg.cholesky(covariances + 1e-3 * np.eye(2))
+        covariances = record.covariances[:, axes][:, :, axes] * np.outer(zoom, zoom)
+        columns = region_axes(covariances)[..., ::-1].reshape(-1, 4).round(2).tolist()
         near = (np.abs(np.delete(record.points - centre, axes, axis=1)) <= NEAR_SLICES).all(1)
-        columns = regions.swapaxes(1, 2).reshape(-1, 4).round(2).tolist()
         marks = [
             Mark(name, x, y, columns[k], record.visible[k] < LEAST_VISIBLE, near[k])
             for k, (name, (x, y)) in enumerate(zip(template.names, spots.tolist(), strict=True))

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..geometry.image import transform
+from ..geometry.image import transform, unit_name
 
 State = Literal["unreviewed", "example", "corrected", "accepted", "rejected"]
 LEAST_VISIBLE = 0.5
@@ -93,8 +93,7 @@ class Record:
 
     @property
     def unit_name(self) -> str:
-        """The world unit: "px" for an image with no spacing, "unit" if its file names none."""
-        return self.unit or ("px" if np.allclose(self.spacing, 1) else "unit")
+        return unit_name(self.unit, self.affine)
 
     @property
     def spread(self) -> np.ndarray:

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..compute import Progress
 from ..geometry.image import Image
 from ..model.model import Model
 from . import database
-from .batch import Progress, adopt, catch_up
-from .locator import Locator, Result, labels_file, locate_record
+from .batch import adopt, catch_up
+from .image_job import ImageJob, Result, labels_file, locate_record
 from .order import doubtful_images, doubtful_landmarks, suggestions
 from .record import Record, Size
 from .study import Study
@@ -108,8 +109,8 @@ class Review:
 
     def revert(self, name: str) -> Record:
         """Discard an image's verdict and corrections, and locate it afresh."""
-        locator = Locator(self.study.model, self.study.root, tuple(self.study.examples()))
-        outcome = locator(name)
+        job = ImageJob(self.study.model, self.study.root, tuple(self.study.examples()))
+        outcome = job(name)
         if outcome.result is None:
             raise ValueError(outcome.error)
         with database.writing(self.study.folder) as connection:
@@ -144,10 +145,7 @@ class Review:
     def _mark(
         self, name: str, landmark: int | str, point: np.ndarray | None, follow: bool
     ) -> Record:
-        template = self.study.model.template
-        row = int(template.indices([landmark])[0]) if isinstance(landmark, str) else landmark
-        if not 0 <= row < len(template.nodes):
-            raise ValueError(f"there are {len(template.nodes)} landmarks, so none has index {row}")
+        row = self.study.model.template.row(landmark)
         record = self._change(
             name, lambda record: replace(record.marked({row: point}), state="corrected")
         )

@@ -3,12 +3,11 @@
 import math
 from collections import defaultdict
 from dataclasses import replace
-from itertools import takewhile
 
 import numpy as np
 
 from ..io.landmarks import read_specimens
-from ..io.names import parts, stem
+from ..io.names import folded, likeness, stem
 from ..io.specimen import Specimen
 from ..storage import PathLike
 from ..template.template import Template
@@ -34,7 +33,7 @@ class Scales:
             raise ValueError(f"a ruler needs two landmarks, not {ruler[0]!r} twice")
         self._listed: dict[str, list[Specimen]] = defaultdict(list)
         for listed in [] if file is None else read_specimens(file):
-            self._listed[stem(listed.image or listed.name).casefold()].append(listed)
+            self._listed[folded(stem(listed.image or listed.name))].append(listed)
         self._file = file
 
     def applied(self, specimen: Specimen, record: Record, square: bool) -> Specimen:
@@ -61,12 +60,10 @@ class Scales:
     def _listing(self, name: str) -> Specimen | None:
         """The file's specimen whose image's path ends most like `name`."""
 
-        def likeness(listed: Specimen) -> int:
-            paths = listed.image or listed.name, name
-            backwards = (reversed(parts(path.casefold())) for path in paths)
-            return len(list(takewhile(bool, map(str.__eq__, *backwards))))
+        def rank(listed: Specimen) -> tuple[int, bool]:
+            return likeness(listed.image or listed.name, name)
 
-        ranked = sorted(self._listed.get(stem(name).casefold(), []), key=likeness, reverse=True)
-        if len(ranked) > 1 and likeness(ranked[0]) == likeness(ranked[1]):
+        ranked = sorted(self._listed.get(folded(stem(name)), []), key=rank, reverse=True)
+        if len(ranked) > 1 and rank(ranked[0]) == rank(ranked[1]):
             raise ValueError(f"{self._file} has several specimens that could be {name}")
         return ranked[0] if ranked else None

@@ -15,7 +15,7 @@ from ..model.model import Model, load
 from ..storage import PathLike, replacing
 from . import database, outputs
 from .folder import image_folder
-from .locator import Result
+from .image_job import Result
 from .record import Record, State
 
 

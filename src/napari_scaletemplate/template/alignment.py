@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..geometry.image import Image
+from ..geometry.polyline import arc_lengths, places_along
 from ..geometry.pose import Pose, fit_pose
 from ..geometry.pyramid import Pyramid
 from ..geometry.view import View
@@ -122,8 +123,5 @@ def _completed(points: np.ndarray, mean: np.ndarray, radius: float) -> np.ndarra
 def _slid(curve: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """Slide a curve's inner nodes along it until they divide it as the mean's do."""
 
-    def shares(nodes: np.ndarray) -> np.ndarray:
-        lengths = np.cumsum(np.linalg.norm(np.diff(nodes, axis=0, prepend=nodes[:1]), axis=1))
-        return lengths / max(lengths[-1], 1e-9)
-
-    return np.stack([np.interp(shares(mean), shares(curve), axis) for axis in curve.T], axis=1)
+    lengths = arc_lengths(mean)
+    return places_along(curve, lengths / max(lengths[-1], 1e-9))

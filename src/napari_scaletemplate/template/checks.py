@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from scipy.cluster.hierarchy import DisjointSet
 
 from .connections import link_figures
-from .template import FEATURES, RELATIONS, Node, Outline, Template
+from .template import NODE_FEATURES, RELATIONS, Node, Outline, Template
 
 MOST_NODES = 20_000
 MOST_LABEL = 2**31 - 1
@@ -67,9 +67,9 @@ def _check_node(node: Node, ndim: int) -> None:
         raise ValueError(f"{subject} has the position {node.position}, which is not finite")
     if not 0 < node.scale < math.inf:
         raise ValueError(f"the scale of {subject} must be positive and finite, not {node.scale}")
-    if node.feature not in FEATURES:
+    if node.feature not in NODE_FEATURES:
         raise ValueError(
-            f"{subject} has the feature {node.feature!r}; choose from {', '.join(FEATURES)}"
+            f"{subject} has the feature {node.feature!r}; choose from {', '.join(NODE_FEATURES)}"
         )
     if node.polarity not in (1, -1):
         raise ValueError(f"the polarity of {subject} must be 1 or -1, not {node.polarity}")

@@ -52,12 +52,14 @@ def world_nodes(template: Template, affine: np.ndarray | None = None) -> np.ndar
     return np.column_stack([points, template.scales])
 
 
-def with_edges(template: Template, ends: Iterable[tuple[str, str]]) -> Template:
+def with_edges(
+    template: Template, ends: Iterable[tuple[str, str]], stiffness: float = 1.0
+) -> Template:
     """Join each pair of named nodes that is not joined yet."""
     edges = {frozenset((edge.first, edge.second)): edge for edge in template.edges}
     for first, second in ends:
         if first != second:
-            edges.setdefault(frozenset((first, second)), Edge(first, second))
+            edges.setdefault(frozenset((first, second)), Edge(first, second, stiffness))
     return replace(template, edges=tuple(edges.values()))
 
 

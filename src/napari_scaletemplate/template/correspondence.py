@@ -10,9 +10,10 @@ from scipy.spatial import KDTree
 
 from ..compute import in_threads, serial_blas
 from ..geometry.image import Image
-from ..geometry.mesh import boundary_size, cell_normals, neighbour_mean, simplify
+from ..geometry.mesh import boundary_size, cell_normals, neighbour_mean
 from ..geometry.pose import Pose
 from ..geometry.pyramid import Pyramid
+from ..geometry.simplification import simplify
 from ..geometry.view import View
 from .pieces import Piece, find_pieces, match_pose, pair_pieces
 from .template import Node, Outline, Template

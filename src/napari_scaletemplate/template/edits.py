@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import count, pairwise
 from typing import Any
 
+from .connections import with_edges
 from .template import Curve, Edge, Figure, Node, Outline, Template
 
 
@@ -105,9 +106,7 @@ def join(template: Template, names: Sequence[str], stiffness: float = 1.0) -> Te
     """Join each named node to the next, unless they are joined already."""
     if len(names) < 2:
         raise ValueError("select at least two nodes to join")
-    known = {frozenset((edge.first, edge.second)) for edge in template.edges}
-    added = (Edge(*ends, stiffness) for ends in pairwise(names) if frozenset(ends) not in known)
-    return replace(template, edges=(*template.edges, *added))
+    return with_edges(template, pairwise(names), stiffness)
 
 
 def unjoin(template: Template, names: Sequence[str]) -> Template:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..geometry.image import Image
-from ..geometry.mesh import edges_of, vertex_normals
+from ..geometry.mesh import usual_edge
 from ..geometry.pose import Pose
 from ..geometry.pyramid import Pyramid
 from ..geometry.raster import fill
@@ -16,10 +16,10 @@ from .alignment import align
 from .connections import connect, with_edges
 from .correspondence import correspond
 from .examples import Examples
-from .outlines import outline_cells
 from .responses import Responses, lattice_step, levels, log_contrast, stencil
 from .suggestions import SUPPORT
-from .template import Node, Outline, Template
+from .surface import Surface
+from .template import Node, Template
 
 ORIGIN_SCALE = 1 / 3  # of the object's radius
 MOST_FACING = -0.5  # the cosine between the normals of two nodes that face each other
@@ -48,8 +48,9 @@ def template_from_labels(
         [*np.eye(count), np.full(count, 1 / count)],
         np.zeros((count, template.ndim)),
     )
-    for number, outline in enumerate(template.outlines, 1):
-        figure = _Figure(examples, outline)
+    surface = Surface.of(examples.template)
+    for number in range(1, surface.count + 1):
+        figure = _Figure(surface.part(number - 1), first)
         for row, scale, peak in zip(figure.rows, figure.scales, figure.corners(), strict=True):
             node = replace(nodes[row], scale=scale, feature="boundariness", figure=str(number))
             if peak is not None:
@@ -79,20 +80,11 @@ def template_from_labels(
 class _Figure:
     """One outline of the mean shape, and the features of its mask, in frame units."""
 
-    def __init__(self, examples: Examples, outline: Outline) -> None:
-        template, view = examples.template, examples.items[0].view
-        self.rows, cells = template.indices(outline.nodes), outline_cells(template, outline)
-        self._points = points = template.points[self.rows]
-        self._normals = vertex_normals(template.points, cells)[self.rows]
-        # The largest inscribed ball that touches each node, and the other node that it touches.
-        chords = points - points[:, None]
-        depths = -np.einsum("ijn,in->ij", chords, self._normals)
-        radii = np.where(depths > 0, (chords**2).sum(-1) / np.maximum(2 * depths, 1e-9), np.inf)
-        self._opposite, self._radii = radii.argmin(1), np.minimum(radii.min(1), np.ptp(points))
-
-        spacing = np.median(
-            np.linalg.norm(np.subtract(*template.points[edges_of(cells).T]), axis=1)
-        )
+    def __init__(self, surface: Surface, view: View) -> None:
+        points, cells = surface.points, surface.cells
+        self.rows, self._points, self._normals = surface.rows, points, surface.normals
+        radii, self._opposite = surface.balls(-1)
+        self._radii, spacing = np.minimum(radii, np.ptp(points)), usual_edge(points, cells)
         pixel = view.image.spacing.min() / view.pose.zoom
         # Boundariness holds its peak until the far side of the figure comes into view.
         self.scales = np.maximum(np.minimum(0.7 * self._radii, spacing / 4), pixel).tolist()
@@ -100,7 +92,7 @@ class _Figure:
         sigmas = levels(min(self.scales), max(self.corner_scale, 1.2 * self._radii.max()))
         margin = SUPPORT * self.corner_scale
         step = lattice_step(points, margin, sigmas[0])
-        mask = _mask_view(template.points, cells, margin, step)
+        mask = _mask_view(points, cells, margin, step)
         self._mask = Responses(mask, points, margin, step, sigmas)
         self._contrast = np.ptp(mask.pyramid[0])
 

@@ -11,9 +11,11 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 from skimage.transform import downscale_local_mean
 
+from ..geometry.contours import boundaries
 from ..geometry.image import Image
-from ..geometry.mesh import boundaries, enclosed_size, vertex_normals
+from ..geometry.mesh import enclosed_size, vertex_normals
 from ..geometry.pose import Pose, fit_pose
+from ..geometry.selection import evenly_chosen
 from ..geometry.view import View
 
 MOST_PIECES = 16  # per label
@@ -52,7 +54,7 @@ class Piece:
 
 def _thinned(points: np.ndarray, most: int) -> np.ndarray:
     """At most `most` rows, taken evenly."""
-    return points[np.linspace(0, len(points) - 1, min(most, len(points))).astype(int)]
+    return points[evenly_chosen(len(points), min(most, len(points)))]
 
 
 def find_pieces(image: Image, labels: np.ndarray) -> list[Piece]:
@@ -145,7 +147,7 @@ def _cloud(pieces: Sequence[Piece], labels: list[int]) -> np.ndarray:
     parts = []
     for label in labels:
         points = np.vstack([piece.points for piece in pieces if piece.label == label])
-        points = points[np.linspace(0, len(points) - 1, 2000 // len(labels)).astype(int)]
+        points = points[evenly_chosen(len(points), 2000 // len(labels))]
         parts.append(np.c_[points, np.full(len(points), 1e15 * label)])
     return np.vstack(parts)
 

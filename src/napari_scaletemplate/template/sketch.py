@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from skimage.measure import approximate_polygon
 
+from ..geometry.polyline import circle
 from . import edits
 from .template import Curve, Outline, Template
 
@@ -28,9 +29,8 @@ def add_stroke(
 ) -> Template:
     """Add a shape of one of napari's kinds. New nodes get `traits`."""
     if kind == "ellipse":
-        turns = np.linspace(0, 2 * np.pi, ELLIPSE_VERTICES, endpoint=False)
         axes = (vertices[[1, 3]] - vertices[0]) / 2
-        vertices = vertices.mean(0) + np.stack([np.cos(turns), np.sin(turns)], 1) @ axes
+        vertices = vertices.mean(0) + circle(ELLIPSE_VERTICES) @ axes
     template, names = _nodes_at(template, _thinned(vertices), reach, traits)
     if kind == "line":
         return edits.join(template, names)

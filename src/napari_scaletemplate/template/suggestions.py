@@ -11,7 +11,7 @@ from ..geometry.pyramid import Pyramid
 from ..geometry.view import View
 from .alignment import extent
 from .responses import Responses, lattice_step, levels, log_contrast, stencil
-from .template import FEATURES, Node
+from .template import NODE_FEATURES, Node
 
 # Distances in units of a node's scale: to a peak that counts as its own, to one that it may snap
 # to, and over which a feature sees the image.
@@ -21,7 +21,7 @@ OFFSET_PRICE, COARSENESS_PRICE = 0.15, 0.25
 FAINTEST_CONTRAST = 0.02
 FINEST_PIXELS = 1.5
 COARSEST_PIXELS = {2: 48.0, 3: 12.0}
-LOOKS = [(name, sign) for name, signed in FEATURES.items() for sign in (1, -1)[: 1 + signed]]
+LOOKS = [(name, sign) for name, signed in NODE_FEATURES.items() for sign in (1, -1)[: 1 + signed]]
 
 
 def choose_looks(
@@ -39,7 +39,7 @@ def choose_looks(
             step = lattice_step(points, margin, sigma)
             responses = Responses(view, points, margin, step, np.array([sigma]))
             probes = points[:, None] + sigma * offsets
-            values = {name: responses.at(name, probes, sigma) for name in FEATURES}
+            values = {name: responses.at(name, probes, sigma) for name in NODE_FEATURES}
             for look, (name, sign) in enumerate(LOOKS):
                 contrasts[level, look] += log_contrast(name, sign * values[name], FAINTEST_CONTRAST)
     merits = (contrasts / len(views) - OFFSET_PRICE * (offsets**2).sum(1)).max(-1)
@@ -66,12 +66,11 @@ def snap(image: Image, node: Node) -> Node:
     margin, point = (SNAP_REACH + SUPPORT) * node.scale, np.zeros((1, image.ndim))
     view = _view_around(image, node, margin)
     responses = Responses(view, point, margin, node.scale / 5, np.array([node.scale]))
-    sign = node.polarity if FEATURES[node.feature] else 1
     offsets = stencil(image.ndim, SNAP_REACH)
     # Pricing each step keeps the node from sliding along an edge, or leaping to a stronger peak.
     for share in 1, 1, 1 / 2, 1 / 4, 1 / 8:
         probes = point + share * node.scale * offsets
-        values = sign * responses.at(node.feature, probes, node.scale)
+        values = node.sign * responses.at(node.feature, probes, node.scale)
         merits = log_contrast(node.feature, values, FAINTEST_CONTRAST)
         merits -= OFFSET_PRICE * share**2 * (offsets**2).sum(1)
         merits[np.linalg.norm(probes, axis=1) > SNAP_REACH * node.scale] = -np.inf

@@ -58,8 +58,10 @@ class Surface:
         cells = self.cells[own[self.cells[:, 0]]] - own.argmax()
         return Surface(self.points[own], cells, self.rows[own], np.zeros(own.sum(), int))
 
-    def ball_radii(self, side: int) -> np.ndarray:
+    def balls(self, side: int) -> tuple[np.ndarray, np.ndarray]:
         """At each vertex, the largest tangent ball that holds no other vertex of its object.
+
+        Returns its radius, and the other vertex that it touches.
 
         Inside (`side` -1) this is the medial radius. On either side it is at most the radius of
         curvature, so normals no longer than this do not cross.
@@ -67,8 +69,8 @@ class Surface:
         offsets = self.points[None] - self.points[:, None]
         heights = side * (offsets * self.normals[:, None]).sum(-1)
         facing = (heights > 1e-9) & (self.objects[:, None] == self.objects)
-        radii = (offsets**2).sum(-1) / (2 * np.maximum(heights, 1e-9))
-        return np.where(facing, radii, np.inf).min(1)
+        radii = np.where(facing, (offsets**2).sum(-1) / (2 * np.maximum(heights, 1e-9)), np.inf)
+        return radii.min(1), radii.argmin(1)
 
     def sites(self, spacing: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Places on the cells, about `spacing` apart.
@@ -89,13 +91,3 @@ class Surface:
 def between(values: np.ndarray, corners: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Interpolate ``(V, ...)`` values at vertices to the sites of `Surface.sites`."""
     return np.einsum("sc,sc...->s...", shares, values[corners])
-
-
-def spread_out(points: np.ndarray, count: int) -> np.ndarray:
-    """The indices of up to `count` points, each as far as possible from those before it."""
-    chosen = [int(np.linalg.norm(points - points.mean(0), axis=1).argmax())]
-    distance = np.full(len(points), np.inf)
-    while len(chosen) < min(count, len(points)):
-        distance = np.minimum(distance, np.linalg.norm(points - points[chosen[-1]], axis=1))
-        chosen.append(int(distance.argmax()))
-    return np.array(chosen)

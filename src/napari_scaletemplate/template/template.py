@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..storage import PathLike, stored
 
 # What a node may look like, and whether reversing the contrast reverses the response.
-FEATURES = {"medialness": True, "boundariness": False, "cornerness": True}
+NODE_FEATURES = {"medialness": True, "boundariness": False, "cornerness": True}
 RELATIONS = ("neighbour", "protrusion", "indentation")
 
 
@@ -29,6 +29,11 @@ class Node:
     feature: str = "medialness"
     polarity: int = 1
     figure: str = ""
+
+    @property
+    def sign(self) -> int:
+        """What its feature is multiplied by: the polarity, if the feature has one."""
+        return self.polarity if NODE_FEATURES[self.feature] else 1
 
 
 @stored("edge")
@@ -147,6 +152,14 @@ class Template:
             if name not in self._rows:
                 raise ValueError(f"the template has no node named {name!r}")
         return np.array([self._rows[name] for name in names], int)
+
+    def row(self, node: int | str) -> int:
+        """The row of a node that is given by its name or by its index."""
+        if isinstance(node, str):
+            return int(self.indices([node])[0])
+        if not -len(self.nodes) <= node < len(self.nodes):
+            raise ValueError(f"there is no landmark with index {node} among {len(self.nodes)}")
+        return int(node) % len(self.nodes)
 
     def moved(self, points: ArrayLike, scales: ArrayLike | None = None) -> "Template":
         """The same template with its nodes at other positions, and optionally other scales."""

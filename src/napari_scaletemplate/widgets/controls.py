@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import TypeAlias, TypeVar
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
+    QDoubleSpinBox,
     QFileDialog,
     QFormLayout,
     QFrame,
@@ -16,12 +17,12 @@ from qtpy.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QSlider,
     QVBoxLayout,
     QWidget,
 )
 from superqt import QCollapsible
 
-from ..layers.notices import notify as notify
 from ..layers.notices import notifying
 
 Control = TypeVar("Control", bound=QWidget)
@@ -65,6 +66,25 @@ def choice(entries: list[str], tooltip: str) -> QComboBox:
     return box
 
 
+def slider(tooltip: str, low: int, high: int, moved: Callable[[int], object]) -> QSlider:
+    control = QSlider(Qt.Orientation.Horizontal, minimum=low, maximum=high)
+    control.valueChanged.connect(lambda value: notifying()(moved)(value))
+    return tip(control, tooltip)
+
+
+def number_box(tooltip: str, **properties: object) -> QDoubleSpinBox:
+    """A spin box whose step suits its value."""
+    box = QDoubleSpinBox(**properties)
+    box.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
+    return tip(box, tooltip)
+
+
+def set_quietly(control: QSlider | QDoubleSpinBox, value: float) -> None:
+    """Show a value without the signal that stands for a person's change."""
+    with QSignalBlocker(control):
+        control.setValue(value)
+
+
 def _holding(layout: QLayout) -> QWidget:
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(4)
@@ -79,6 +99,16 @@ def row(*controls: QWidget) -> QWidget:
     for control in controls:
         layout.addWidget(control)
     return _holding(layout)
+
+
+def stack(widget: QWidget, *parts: QWidget, margin: int = 0) -> QVBoxLayout:
+    """Lay `parts` out down `widget`."""
+    layout = QVBoxLayout(widget)
+    layout.setContentsMargins(*[margin] * 4)
+    layout.setSpacing(4)
+    for part in parts:
+        layout.addWidget(part)
+    return layout
 
 
 def form(*rows: Row) -> QWidget:
@@ -111,20 +141,13 @@ def folded(title: str, tooltip: str, *rows: Row) -> QCollapsible:
 def fill(widget: QWidget, *parts: QWidget) -> None:
     """Lay `parts` out down a dock widget, which scrolls on a small screen."""
     page = QWidget()
-    column = QVBoxLayout(page)
-    column.setContentsMargins(4, 4, 4, 4)
-    column.setSpacing(4)
-    for part in parts:
-        column.addWidget(part)
-    column.addStretch(1)
+    stack(page, *parts, margin=4).addStretch(1)
     area = QScrollArea()
     area.setWidget(page)
     area.setWidgetResizable(True)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setMinimumWidth(320)
-    layout = QVBoxLayout(widget)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.addWidget(area)
+    stack(widget, area)
 
 
 def primary(control: QPushButton) -> QPushButton:

@@ -11,12 +11,14 @@ from qtpy.QtWidgets import QCheckBox, QWidget
 from ..layers.editor import EditorSession, session_of
 from ..layers.frames import is_original, spatial_ndim, unproxied
 from ..layers.lessons import warm_up
-from .controls import button, file_button, fill, form, note, notifying, primary, row, tip
+from ..layers.notices import notifying
+from .controls import button, file_button, fill, form, note, primary, row, tip
 from .editor_panels import EdgePanel, ExamplePanel, GroupPanel, ImportPanel, NodePanel
+from .layer_chooser import LayerChooser
 from .node_table import NodeTable
 from .opening import open_button
 from .sampler import open_sampler
-from .work import Job, LayerChooser
+from .work import Job
 
 TEMPLATE_FILES = "Templates (*.template.json)"
 

@@ -6,30 +6,23 @@ from typing import Any
 from napari.layers import Layer
 from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QLineEdit, QSpinBox
 
+from ..io.names import LANDMARK_SUFFIXES
 from ..layers.editor import EditorSession
 from ..layers.frames import is_original
 from ..layers.imports import can_import
+from ..layers.notices import notifying
 from ..template import edits, sketch
-from ..template.template import FEATURES, RELATIONS
-from .controls import button, choice, file_button, folded, note, notifying, row, tip
-from .work import LayerChooser
+from ..template.template import NODE_FEATURES, RELATIONS
+from .controls import button, choice, file_button, folded, note, number_box, row, set_quietly, tip
+from .layer_chooser import LayerChooser
 
-LANDMARK_FILES = (
-    "Landmarks (*.csv *.tps *.nts *.fcsv *.json *.pts *.xml *.roi *.zip *.txt);;All files (*)"
-)
+LANDMARK_FILES = f"Landmarks (*{' *'.join(LANDMARK_SUFFIXES)});;All files (*)"
 
 
 def _number(tooltip: str, least: float, changed: Callable[[float], object]) -> QDoubleSpinBox:
-    box = QDoubleSpinBox(decimals=3, minimum=least, maximum=1e6, keyboardTracking=False)
-    box.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
+    box = number_box(tooltip, decimals=3, minimum=least, maximum=1e6, keyboardTracking=False)
     box.valueChanged.connect(lambda value: notifying()(changed)(value))
-    return tip(box, tooltip)
-
-
-def _show_value(box: QDoubleSpinBox, value: float) -> None:
-    box.blockSignals(True)
-    box.setValue(value)
-    box.blockSignals(False)
+    return box
 
 
 class NodePanel:
@@ -41,7 +34,7 @@ class NodePanel:
             lambda x: self._set(scale=x),
         )
         self.feature = choice(
-            list(FEATURES), "What the node sits on: a middle, an edge or a corner"
+            list(NODE_FEATURES), "What the node sits on: a middle, an edge or a corner"
         )
         self.feature.textActivated.connect(lambda text: self._set(feature=text))
         self.polarity = choice(
@@ -84,10 +77,10 @@ class NodePanel:
             control.setEnabled(bool(names))
         if names:
             node = template.nodes[template.indices(names)[0]]
-            _show_value(self.scale, node.scale)
+            set_quietly(self.scale, node.scale)
             self.feature.setCurrentText(node.feature)
             self.polarity.setCurrentIndex(int(node.polarity < 0))
-            self.polarity.setEnabled(FEATURES[node.feature])
+            self.polarity.setEnabled(NODE_FEATURES[node.feature])
 
     def _set(self, **traits: Any) -> None:
         names = self._session.selection
@@ -132,7 +125,7 @@ class EdgePanel:
     def refresh(self) -> None:
         chosen = edits.edges_among(self._session.template, self._session.selection)
         self.stiffness.setEnabled(bool(chosen))
-        _show_value(self.stiffness, chosen[0].stiffness if chosen else 1.0)
+        set_quietly(self.stiffness, chosen[0].stiffness if chosen else 1.0)
 
     def _stiffen(self, stiffness: float) -> None:
         names = self._session.selection

@@ -6,9 +6,9 @@ from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from ..layers.editor import EditorSession
+from ..layers.notices import notifying
 from ..template import edits
-from ..template.template import FEATURES, Node
-from .controls import notifying
+from ..template.template import NODE_FEATURES, Node
 
 COLUMNS = ("Name", "Scale", "Feature", "Figure")
 SHORT_NAMES = {"medialness": "middle", "boundariness": "edge", "cornerness": "corner"}
@@ -16,7 +16,7 @@ SHORT_NAMES = {"medialness": "middle", "boundariness": "edge", "cornerness": "co
 
 def _cells(node: Node) -> tuple[str, ...]:
     feature = SHORT_NAMES[node.feature]
-    if FEATURES[node.feature]:
+    if NODE_FEATURES[node.feature]:
         feature += " +" if node.polarity > 0 else " \N{MINUS SIGN}"
     return node.name, f"{node.scale:.3g}", feature, node.figure
 

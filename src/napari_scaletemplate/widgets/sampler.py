@@ -12,16 +12,29 @@ from qtpy.QtWidgets import QWidget
 
 from ..layers.frames import is_original, unproxied
 from ..layers.lessons import Lesson, warm_up
+from ..layers.notices import notify
 from ..layers.outcome import VERDICTS
 from ..layers.sampler import SamplerSession
 from ..layers.sources import Source, sources
 from ..model.model import Model, load
 from ..model.presets import METHODS
-from .controls import button, choice, file_button, fill, form, note, notify, primary, row
+from .controls import (
+    button,
+    choice,
+    file_button,
+    fill,
+    form,
+    note,
+    primary,
+    row,
+    set_quietly,
+    slider,
+)
+from .layer_chooser import LayerChooser
 from .opening import open_button
-from .sampler_panels import ModePanel, ResultPanel, SteeringPanel, set_quietly, slider
+from .sampler_panels import ModePanel, ResultPanel, SteeringPanel
 from .trace_plot import TracePlot
-from .work import TICK_MS, Job, LayerChooser
+from .work import TICK_MS, Job
 
 EAGER_MS = 5
 WAITING = {"starting": "Searching…", "pausing": "Summing up…", "stopping": "Summing up…"}

@@ -1,32 +1,17 @@
 """The Sampler's folded sections."""
 
 import math
-from collections.abc import Callable
-
-from qtpy.QtCore import QSignalBlocker, Qt
-from qtpy.QtWidgets import QSlider
 
 from ..geometry.warp import WARP_KINDS
 from ..layers.modes import mode_shares
 from ..layers.regions import has_regions
 from ..layers.sampler import SamplerSession
 from ..model.model import Model
-from .controls import button, choice, file_button, folded, note, notifying, row, tip
+from .controls import button, choice, file_button, folded, note, row, set_quietly, slider, tip
 
 MODE_SLIDERS = 6
 STEPS_PER_DOUBLING = 8
 STEPS_PER_DEVIATION = 10
-
-
-def slider(tooltip: str, low: int, high: int, moved: Callable[[int], object]) -> QSlider:
-    control = QSlider(Qt.Orientation.Horizontal, minimum=low, maximum=high)
-    control.valueChanged.connect(lambda value: notifying()(moved)(value))
-    return tip(control, tooltip)
-
-
-def set_quietly(control: QSlider, value: int) -> None:
-    with QSignalBlocker(control):
-        control.setValue(value)
 
 
 class SteeringPanel:

@@ -7,18 +7,20 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import QAbstractSpinBox, QCheckBox, QDoubleSpinBox, QSpinBox, QWidget
+from qtpy.QtWidgets import QCheckBox, QSpinBox, QWidget
 
+from ..geometry.image import unit_name
 from ..layers.frames import LayerData, is_original, layer_image, spatial_ndim, unproxied
 from ..layers.notices import notifying
 from ..layers.scale_space import Request, add_results, shown_sigma, stack_work
 from ..layers.scale_space_probe import Finding, Probe
 from ..scalespace.features import FEATURES, feature_names
 from ..scalespace.space import MORPHOLOGY, default_sigmas
-from .controls import button, choice, fill, form, note, primary, row, tip
+from .controls import button, choice, fill, form, note, number_box, primary, row, tip
+from .layer_chooser import LayerChooser
 from .opening import open_button
 from .scale_space_plot import FindingPlot
-from .work import Job, LayerChooser
+from .work import Job
 
 AXES = {"The last two": 2, "The last three": 3}
 CLICKS = {
@@ -34,12 +36,6 @@ CORES = {
 }
 MOST_LEVELS = 200
 CLICK_SLACK = 4  # screen pixels that the mouse may slip between press and release
-
-
-def _scale_box(tooltip: str) -> QDoubleSpinBox:
-    box = tip(QDoubleSpinBox(), tooltip)
-    box.setStepType(QAbstractSpinBox.StepType.AdaptiveDecimalStepType)
-    return box
 
 
 class ScaleSpaceWidget(QWidget):
@@ -59,8 +55,8 @@ class ScaleSpaceWidget(QWidget):
             "Blur the image, or grow its bright (dilation) or dark (erosion) parts by a parabola",
         )
         self.feature, self.summary = choice([], "What to measure at each scale"), note()
-        self.finest = _scale_box("The finest scale: a standard deviation, in the layer's units")
-        self.coarsest = _scale_box("The coarsest scale: about the half-width of the widest object")
+        self.finest = number_box("The finest scale: a standard deviation, in the layer's units")
+        self.coarsest = number_box("The coarsest scale: about the half-width of the widest object")
         self.levels = tip(
             QSpinBox(minimum=1, maximum=MOST_LEVELS), "How many scales, in equal ratios"
         )
@@ -170,7 +166,7 @@ class ScaleSpaceWidget(QWidget):
 
     def _fill_scales(self, layer: Layer) -> None:
         image = layer_image(layer, ndim=self._ndim)
-        sigmas, self._unit = default_sigmas(image), image.unit or "px"
+        sigmas, self._unit = default_sigmas(image), unit_name(image.unit, image.affine)
         for box, value in [(self.finest, sigmas[0]), (self.coarsest, sigmas[-1])]:
             box.setDecimals(max(2 - int(np.floor(np.log10(sigmas[0]))), 0))
             box.setRange(sigmas[0] / 10, sigmas[0] * max(*image.shape, 100))

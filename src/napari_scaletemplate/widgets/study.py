@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from magicgui.widgets import FileEdit
@@ -10,23 +9,23 @@ from napari.components import ViewerModel
 from napari.layers import Points
 from napari.utils.notifications import show_info
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QApplication, QFileDialog, QWidget
+from qtpy.QtWidgets import QFileDialog, QWidget
 
+from ..compute import Progress
 from ..layers.frames import unproxied
-from ..layers.notices import notify, notifying
+from ..layers.notices import notifying
 from ..storage import PathLike
 from ..study import database, outputs
 from ..study.batch import locate_images
 from ..study.review import Review
 from ..study.study import Study
-from ..study.tables import write_tables
 from .controls import button, fill, form, primary, row
 from .study_export import ExportPanel
 from .study_review import ReviewPanel
+from .table_keeper import TableKeeper
 from .work import Job
 
 REFRESH_SECONDS = 3.0
-TABLES_DELAY_MS = 2000
 
 
 class StudyWidget(QWidget):
@@ -99,7 +98,7 @@ class StudyWidget(QWidget):
         study = self._required()
         self.folder.value = study.folder
 
-        def work(report: Callable[[int, int], None]) -> Study:
+        def work(report: Progress) -> Study:
             Review(study).refit(report)
             return study
 
@@ -159,35 +158,3 @@ def _path(edit: FileEdit, what: str) -> Path:
     if not edit.line_edit.value:
         raise ValueError(f"Choose {what} first")
     return Path(edit.value).resolve()
-
-
-class TableKeeper:
-    """Rewrites a study's tables once a person pauses; for a large study it takes seconds."""
-
-    def __init__(self, parent: QWidget) -> None:
-        self._stale: Study | None = None
-        self._writer = ThreadPoolExecutor(1, "scaletemplate-tables")
-        self._writing: list[Future[None]] = []
-        self._timer = QTimer(parent, interval=TABLES_DELAY_MS, timeout=self._tick)
-        QApplication.instance().aboutToQuit.connect(self.flush)
-
-    def request(self, study: Study) -> None:
-        self._stale = study
-        self._timer.start()
-
-    def flush(self) -> None:
-        if self._stale is not None:
-            self._writing.append(self._writer.submit(write_tables, self._stale))
-        self._stale = None
-
-    def wait(self) -> None:
-        while self._writing:
-            if isinstance(error := self._writing.pop(0).exception(), Exception):
-                notify(error)
-
-    def _tick(self) -> None:
-        if all(future.done() for future in self._writing):
-            self.wait()
-            if self._stale is None:
-                self._timer.stop()
-            self.flush()

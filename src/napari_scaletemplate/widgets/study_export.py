@@ -7,14 +7,14 @@ from typing import Any
 from magicgui.widgets import FileEdit
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QWidget
 
 from ..io.landmarks import FORMATS
 from ..storage import PathLike
 from ..study.export import export_study
 from ..study.report import write_report
 from ..study.study import Study
-from .controls import ask_path, button, choice, folded, note, row, tip
+from .controls import ask_path, button, choice, folded, note, row, stack, tip
 from .work import Job
 
 SPACING, SCALE, RULER, LISTED = "Image spacing", "Units per pixel", "Ruler", "From a TPS file"
@@ -52,10 +52,7 @@ class ExportPanel(QWidget):
             ),
             self.result,
         )
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.section)
-        layout.addWidget(self.job)
+        stack(self, self.section, self.job)
         self.sizing.currentTextChanged.connect(self._on_sizing_changed)
         self._on_sizing_changed(SPACING)
 

@@ -8,7 +8,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
 from qtpy.QtCore import QSignalBlocker, Qt, QTimer, Signal
-from qtpy.QtWidgets import QListWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QListWidget, QWidget
 
 from ..layers.notices import notifying
 from ..layers.study import Case, StudyCanvas, read_case
@@ -16,7 +16,7 @@ from ..study.order import doubtful_images
 from ..study.record import Record
 from ..study.review import Review
 from ..study.study import Entry
-from .controls import button, choice, note, row, tip
+from .controls import button, choice, note, row, stack, tip
 from .work import Job
 
 DOUBTFUL, BY_NAME, SUGGESTED = "Most doubtful first", "All by name", "Suggested to annotate"
@@ -62,13 +62,8 @@ class ReviewPanel(QWidget):
             action("Missing", "M", "Mark the selected landmark as missing, or not", self.toggle),
         )
         hint = note("Drag a point, or press C to put the selected one under the mouse.")
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
-        for part in (self.summary, self.order, self.list, verdicts, steps, landmarks):
-            layout.addWidget(part)
-        for part in (hint, self.status, self.job):
-            layout.addWidget(part)
+        listing = self.summary, self.order, self.list
+        stack(self, *listing, verdicts, steps, landmarks, hint, self.status, self.job)
         # Keys that these do not take reach the viewer, and so the layers that they are bound to.
         for control in (self.list, self.order):
             control.setFocusPolicy(Qt.FocusPolicy.NoFocus)

@@ -1,18 +1,17 @@
-"""What every widget needs to start work: a layer to work on, and a job in the background."""
+"""Work in the background, with a progress bar."""
 
 from collections.abc import Callable
 from concurrent import futures
 from typing import Any
 
-from napari.components import ViewerModel
-from napari.layers import Image, Layer
-from qtpy.QtCore import QSignalBlocker, QTimer, Signal
+from qtpy.QtCore import QTimer, Signal
 from qtpy.QtGui import QHideEvent
-from qtpy.QtWidgets import QApplication, QComboBox, QProgressBar, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QProgressBar, QSizePolicy, QWidget
 
-from ..layers.background import Progress, Result, Task
-from ..layers.frames import unproxied
-from .controls import button, narrow, note, notify, notifying, row
+from ..compute import Progress
+from ..layers.background import Result, Task
+from ..layers.notices import notify, notifying
+from .controls import button, note, row, stack
 
 TICK_MS = 33
 
@@ -39,10 +38,8 @@ class Job(QWidget):
         self.cancel_button = button("Cancel", "Stop this work", self.cancel)
         self._parts = self.description, row(self.bar, self.cancel_button)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
+        stack(self, *self._parts)
         for part in self._parts:
-            layout.addWidget(part)
             part.hide()
         self._timer = QTimer(self, interval=TICK_MS, timeout=self._poll)
         self._hidden = QTimer(self, interval=0, singleShot=True, timeout=self._close_if_hidden)
@@ -112,71 +109,3 @@ class Job(QWidget):
         if not self.isVisible():
             self.cancel()
             self.closed.emit()
-
-
-class LayerChooser(QComboBox):
-    """Chooses among the viewer's layers of some `kinds`, following additions and renaming.
-
-    `changed` gives the new layer, or None, whenever the choice changes, by removal too.
-    """
-
-    changed = Signal(object)
-
-    def __init__(
-        self,
-        viewer: ViewerModel,
-        tooltip: str,
-        kinds: type | tuple[type, ...] = Image,
-        accept: Callable[[Layer], bool] = lambda layer: True,
-    ) -> None:
-        super().__init__()
-        narrow(self).setToolTip(tooltip)
-        self._all = unproxied(viewer).layers
-        self._kinds, self._accept = kinds, accept
-        self._layers: list[Layer] = []
-        self._layer: Layer | None = None
-        self._list_layers()
-        self.choose_likely()
-        self.currentIndexChanged.connect(self._on_index_changed)
-        self._on_index_changed()
-        for name in ("inserted", "removed", "renamed", "reordered"):
-            self._all.events[name].connect(self._list_layers)
-
-    @property
-    def layer(self) -> Layer | None:
-        return self._layer
-
-    @layer.setter
-    def layer(self, layer: Layer | None) -> None:
-        if layer is not None and unproxied(layer) not in self._layers:
-            raise ValueError(f"{layer.name} is not a layer that can be chosen here")
-        self.setCurrentIndex(-1 if layer is None else self._layers.index(unproxied(layer)))
-
-    def offers(self, layer: Layer) -> bool:
-        return layer in self._layers
-
-    def choose_likely(self) -> None:
-        """Choose what a person is looking at: the active layer, or else the uppermost in view."""
-        ranked = sorted(self._layers, key=lambda x: (x.visible, x is self._all.selection.active))
-        self.layer = ranked[-1] if ranked else None
-
-    def required(self, what: str = "an image") -> Layer:
-        """The chosen layer, or a `ValueError` that asks for one."""
-        if self._layer is None:
-            raise ValueError(f"Open {what} first")
-        return self._layer
-
-    def _list_layers(self) -> None:
-        self._layers = [x for x in self._all if isinstance(x, self._kinds) and self._accept(x)]
-        with QSignalBlocker(self):
-            self.clear()
-            self.addItems([layer.name for layer in self._layers])
-            if self._layer in self._layers:
-                self.setCurrentIndex(self._layers.index(self._layer))
-        self._on_index_changed()
-
-    def _on_index_changed(self) -> None:
-        layer = self._layers[self.currentIndex()] if self.currentIndex() >= 0 else None
-        if layer is not self._layer:
-            self._layer = layer
-            self.changed.emit(layer)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...compute import in_threads
-from ...geometry.lattice import blurred, lattice
+from ...geometry.lattice import as_stack, blurred, lattice
 from ...geometry.pose import fit_pose
 from ...geometry.raster import signed_distance
 from ...geometry.view import View
@@ -14,7 +14,7 @@ from ...geometry.warp import fit_warp
 from ...storage import stored
 from ...template.examples import Example, Examples
 from ...template.outlines import label_values
-from .grid import Grid, as_stack, classes_at, pulled
+from .grid import Grid, classes_at, pulled
 
 # By dimension, in frame units: the size of a cell, and how far from a boundary pixels are settled.
 STEP = {2: 1.5, 3: 1.0}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...geometry.lattice import as_3d, lattice, resample
+from ...geometry.lattice import as_3d, as_stack, lattice, resample
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +18,6 @@ class Grid:
 
     def to_indices(self, cells: np.ndarray) -> np.ndarray:
         return self.corner + self.stride * cells
-
-
-def as_stack(planes: np.ndarray) -> np.ndarray:
-    """``(planes, *shape)`` as the float32 ``(planes, z, y, x)`` that kernels take."""
-    return np.ascontiguousarray(planes, np.float32).reshape(-1, *as_3d(planes.shape[1:], 1))
 
 
 def pulled(

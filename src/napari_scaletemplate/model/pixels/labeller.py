@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...compute import in_threads
-from ...geometry.lattice import blurred
+from ...geometry.lattice import as_stack, blurred
 from ...geometry.view import View
 from ...storage import stored
 from ...template.examples import Example, Examples
 from .atlas import Atlas, Overlay, learn_atlas
 from .features import Exposure, Features
-from .grid import as_stack
 from .lessons import make_lessons, tables
 from .network import Network, train
 from .result import SettledPixels

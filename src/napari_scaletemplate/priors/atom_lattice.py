@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from ..geometry.polyline import places_along
 from ..geometry.raster import fill
 from ..geometry.warp import fit_warp
 from ..scalespace.axis import symmetric_axis
@@ -122,9 +123,7 @@ def _on_symmetric_axis(surface: Surface, count: int) -> np.ndarray | None:
         path.append(before[path[-1]])
     if distances[path[0]] < axis.radii.max():
         return None
-    stops = np.linspace(0.04, 0.96, count) * distances[path[0]]
-    hubs = [np.interp(stops, distances[path[::-1]], row) for row in axis.points[path[::-1]].T]
-    return origin + pixel * np.transpose(hubs)
+    return origin + pixel * places_along(axis.points[path[::-1]], np.linspace(0.04, 0.96, count))
 
 
 def _on_principal_axes(sites: np.ndarray, axes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

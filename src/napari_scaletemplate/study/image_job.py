@@ -83,7 +83,7 @@ def _sizes(posterior: Posterior) -> tuple[Size, ...]:
 
 
 @dataclass(frozen=True)
-class Locator:
+class ImageJob:
     """Locates images by their names below `root`. An image that is an example keeps its points."""
 
     model: Model

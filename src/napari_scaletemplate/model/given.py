@@ -18,7 +18,7 @@ NodeLists = Sequence[Sequence[int | str]]
 
 
 @dataclass(frozen=True, eq=False)
-class Annotations:
+class Given:
     """A template on the first image, and its nodes' array indices in each; NaN if missing."""
 
     images: list[Image]
@@ -37,7 +37,7 @@ def gather(
     names: Sequence[str] | None = None,
     curves: NodeLists | None = None,
     pairs: NodeLists | None = None,
-) -> Annotations:
+) -> Given:
     if isinstance(images, Image) or len(images) == 0 or getattr(images, "ndim", 3) < 3:
         raise ValueError("give a list of one or more example images, such as [image]")
     if landmarks is None and labels is None and template is None:
@@ -51,6 +51,7 @@ def gather(
             raise ValueError(f"there are {len(images)} images but {len(given)} {kind}")
 
     points = None if landmarks is None else [_as_points(p, n) for n, p in enumerate(landmarks)]
+    labels = None if labels is None else list(labels)  # They may be stacked in one array.
     ndim = points[0].shape[1] if points else _label_ndim(images[0], (labels or [])[0])
     images = [as_image(image, ndim, f"example {n + 1}") for n, image in enumerate(images)]
     if labels is not None:
@@ -63,7 +64,7 @@ def gather(
         template = template or Template.from_points(np.nan_to_num(points[0]), names)
         _check_points(images, points, template.names)
     template = _with_lists(template, curves, pairs)
-    return Annotations(list(images), points, labels, template, drawn)
+    return Given(list(images), points, labels, template, drawn)
 
 
 def _label_ndim(image: Any, labels: Any) -> int:
@@ -110,12 +111,7 @@ def _check_points(
 
 def _with_lists(template: Template, curves: NodeLists | None, pairs: NodeLists | None) -> Template:
     def named(nodes: Sequence[int | str]) -> tuple[str, ...]:
-        for node in nodes:
-            if not isinstance(node, str) and not 0 <= node < len(template.names):
-                raise ValueError(f"there is no landmark with index {node}")
-        names = tuple(n if isinstance(n, str) else template.names[n] for n in nodes)
-        template.indices(names)
-        return names
+        return tuple(template.names[template.row(node)] for node in nodes)
 
     if curves is not None and len(curves):
         template = replace(template, curves=tuple(Curve(named(nodes)) for nodes in curves))
