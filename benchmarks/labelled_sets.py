@@ -19,6 +19,7 @@ class Cases(NamedTuple):
     truths: list[np.ndarray]
     tests: list[np.ndarray]
     test_truths: list[np.ndarray]
+    test_names: list[str]
 
     def fit(self) -> st.Model:
         return st.fit(self.images, **{self.kind: self.truths})
@@ -36,4 +37,5 @@ def read_cases(folder: Path, examples: int, tests: int | None = None) -> Cases:
         marks = {each.image: each for each in st.read_specimens(folder / "landmarks.csv")}
         truths = [marks[p.name].to_indices(image) for p, image in zip(paths, images, strict=True)]
     arrays = [np.asarray(image.array) for image in images]
-    return Cases(arrays[:count], kind, truths[:count], arrays[count:], truths[count:])
+    unseen = arrays[count:], truths[count:], [path.name for path in paths[count:]]
+    return Cases(arrays[:count], kind, truths[:count], *unseen)

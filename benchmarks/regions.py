@@ -2,9 +2,9 @@
 
     python benchmarks/regions.py DATA [SET ...] [-n 25] [--limit CASES] [--check]
 
-Each set is a folder of DATA with examples/, test/ and labels/, in which a label image has its
-image's name. The figure that is checked is the mean Dice of locate(image).labels(). For the table,
-every choice of parts starts from the same pose search, and its mode's outlines are filled.
+Each set is a folder of DATA, as labelled_sets.py describes. The figure that is checked is the mean
+Dice of locate(image).labels(). For the table, every choice of parts starts from the same pose
+search, and its mode's outlines are filled.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from labelled_sets import read_cases
 
 import napari_scaletemplate as st
 from napari_scaletemplate.evidence.correlation import learn_correlation
@@ -37,14 +38,8 @@ LEAST_DICE = {"chest": 0.93, "hippocampus": 0.80}
 DRAWS, LEAST_VALID = 400, 0.95
 
 
-def cases(folder, part):
-    for path in sorted((folder / part).iterdir()):
-        yield st.read_image(path), np.asarray(st.read_image(folder / "labels" / path.name))
-
-
 def dice(found, truth):
-    masks = [(found == value, truth == value) for value in np.unique(truth[truth > 0])]
-    return np.mean([2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in masks])
+    return np.mean([overlap for overlap, _ in st.compare_labels(found, truth).values()])
 
 
 def fit_every_part(images, labels):
@@ -62,7 +57,7 @@ def fit_every_part(images, labels):
 
 
 def score_image(model, priors, evidence, image, truth):
-    template, pyramid = model.template, Pyramid(image)
+    template, pyramid = model.template, Pyramid(st.Image(image))
     free = np.full(template.points.shape, np.nan)
     matches = model.calibration.good_match, model.calibration.fair_match
     placement = model.locator.search.find(pyramid, *matches)
@@ -92,12 +87,12 @@ def share_valid(model):
 
 def report(folder, count, limit):
     """Print one set's table, and return whether it meets its figures."""
-    images, labels = zip(*list(cases(folder, "examples"))[:count], strict=True)
-    model, priors, evidence = fit_every_part(images, labels)
-    rows = [score_image(model, priors, evidence, *c) for c in list(cases(folder, "test"))[:limit]]
+    cases = read_cases(folder, count, limit)
+    parts = fit_every_part(cases.images, cases.truths)
+    rows = [score_image(*parts, *case) for case in zip(cases.tests, cases.test_truths, strict=True)]
     mean = {key: np.mean([row[key] for row in rows]) for key in rows[0]}
-    valid = share_valid(model)
-    print(f"\n{folder.name}: {len(images)} examples, {len(rows)} test images")
+    valid = share_valid(parts[0])
+    print(f"\n{folder.name}: {len(cases.images)} examples, {len(rows)} test images")
     print(f"{'locate':26}{mean['locate']:.3f}")
     print(f"{'start':26}{mean['start']:.3f}\n{'':26}one level  three levels")
     for name in EVIDENCE:

@@ -2,8 +2,8 @@
 
     python benchmarks/review.py DATA [--examples 5] [--error 4] [--check]
 
-DATA holds ``examples/``, ``test/``, the true ``landmarks.csv`` of both, and a ``set.json`` with
-the ``examples`` in order, a ``unit``, and its amount ``per_pixel``.
+DATA is a set as labelled_sets.py describes, whose ``set.json`` also gives a ``unit``, and its
+amount ``per_pixel``.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from labelled_sets import read_cases
 
 import napari_scaletemplate as st
 
@@ -28,11 +29,8 @@ def main() -> None:
     arguments = parser.parse_args()
     data = arguments.data
     about = json.loads((data / "set.json").read_text())
-    truth = {specimen.image: specimen for specimen in st.read_specimens(data / "landmarks.csv")}
-    chosen = about["examples"][: arguments.examples]
-    images = [st.read_image(data / "examples" / name) for name in chosen]
-    marks = [truth[name].to_indices(image) for name, image in zip(chosen, images, strict=True)]
-    model = st.fit(images, marks)
+    cases = read_cases(data, arguments.examples)
+    model, truth = cases.fit(), dict(zip(cases.test_names, cases.test_truths, strict=True))
 
     large = set()
     with tempfile.TemporaryDirectory() as folder:
@@ -40,8 +38,7 @@ def main() -> None:
         for cause in study.failures().values():
             sys.exit(cause)
         for record in study.records():
-            true = truth[record.name].to_indices(study.image(record.name))
-            errors = about["per_pixel"] * np.linalg.norm(record.points - true, axis=1)
+            errors = about["per_pixel"] * np.linalg.norm(record.points - truth[record.name], axis=1)
             large |= {
                 (record.name, model.names[k]) for k in np.flatnonzero(errors > arguments.error)
             }

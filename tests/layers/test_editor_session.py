@@ -11,6 +11,8 @@ import napari_scaletemplate as st
 from napari_scaletemplate.layers import recovery
 from napari_scaletemplate.layers.documents import read_template
 from napari_scaletemplate.layers.editor import EditorSession
+from napari_scaletemplate.layers.readers import open_path
+from napari_scaletemplate.layers.writers import save_template
 from napari_scaletemplate.scalespace.cores import trace_core
 from napari_scaletemplate.template import edits, sketch
 from napari_scaletemplate.template.outlines import fill_outlines
@@ -211,3 +213,17 @@ def test_a_dropped_template_is_taken_over(tmp_path):
     layer = session.viewer.add_points(points, **options)
     session.adopt(layer)
     assert (session.template, layer.name, layer.scale.tolist()) == (template, "three", [3, 3])
+
+
+def test_a_template_keeps_the_axes_of_a_volume_that_is_shown_reordered(tmp_path):
+    volume = st.Image(np.zeros((10, 20, 30)), np.eye(4)[:, [1, 2, 0, 3]])
+    st.write_labels(tmp_path / "volume.nii", volume.array, volume)
+    template = st.Template.from_points([[1, 12, 23], [4, 15, 26]])
+    template.save(tmp_path / "in.template.json")
+    viewer = ViewerModel()
+    session = EditorSession(viewer, *open_path(viewer, tmp_path / "volume.nii"))
+    session.assistant.import_layer(*open_path(viewer, tmp_path / "in.template.json"))
+    assert session.template.points.tolist() == [[23, 1, 12], [26, 4, 15]]
+    data, settings, _ = session.canvas.nodes.as_layer_data_tuple()
+    save_template(str(tmp_path / "out.template.json"), data, settings)
+    assert st.Template.load(tmp_path / "out.template.json") == template

@@ -113,8 +113,16 @@ def test_a_refit_learns_from_the_reviewed_and_redoes_the_rest(study, review, pha
     assert np.abs(study.record("5.png").points - phantoms_2d[5].landmarks).mean() < 2
 
 
+def test_a_refit_does_not_forget_more_examples_than_it_gains(study, review):
+    review.accept("5.png")
+    with pytest.raises(ValueError, match=r"forget the 3 examples .* only 2: .* 1 more"):
+        review.refit()
+    assert len(study.model.examples) == 4
+
+
 def test_painted_labels_are_kept_and_learned_from(tmp_path, label_model_2d, pictures, phantoms_2d):
-    for number in (5, 6):
+    others = range(7, 6 + len(label_model_2d.examples))
+    for number in (5, 6, *others):
         iio.imwrite(tmp_path / f"{number}.png", pictures[number])
     study = st.locate_images(label_model_2d, tmp_path, tmp_path / "study")
     review, truth = st.Review(study), phantoms_2d[5].labels
@@ -122,6 +130,8 @@ def test_painted_labels_are_kept_and_learned_from(tmp_path, label_model_2d, pict
         review.refit()
     record = review.paint("5.png", truth)
     review.place("5.png", 0, record.points[0] + 1)
+    for number in others:
+        review.accept(f"{number}.png")
     review.refit()
     np.testing.assert_array_equal(study.labels("5.png"), truth)
     assert study.record("5.png").sizes[0].size == (truth == 1).sum()

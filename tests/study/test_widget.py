@@ -85,11 +85,11 @@ def test_from_a_folder_to_an_exported_file(widget, home, press):
 
     panel.order.setCurrentText("Suggested to annotate")
     widget.wait()
-    accepted = panel.names[0]
-    press("A")
+    accepted = panel.names[:2]
+    press("AA")
     widget.refit()
     widget.wait()
-    assert {example.name for example in widget.study.model.examples} == {"3.png", accepted}
+    assert {example.name for example in widget.study.model.examples} == {"3.png", *accepted}
     shown = panel.canvas.case.record.name
     np.testing.assert_array_equal(panel.canvas.points.data, widget.study.record(shown).points)
 

@@ -11,6 +11,7 @@ from napari.utils.color import ColorValue
 
 from ..template import edits, sketch
 from ..template.template import Outline, Template
+from .file_axes import axis_order
 from .frames import marker_sizes, place_over
 from .notices import notifying
 from .overlay import Wires
@@ -60,6 +61,7 @@ class TemplateCanvas:
 
     def place_over(self, image_layer: Layer) -> None:
         self._pen = pen_width(image_layer, self.ndim)
+        self.nodes.metadata["axis_order"] = axis_order(image_layer, self.ndim)
         with self._drawing():
             for layer in self.layers:
                 place_over(layer, image_layer)

@@ -56,7 +56,7 @@ def layer_importer(layer: Layer, sheet: Sheet, traits: dict[str, Any]) -> Callab
         return outlines
     require_axes(layer, sheet.ndim)
     if "template" in layer.metadata:
-        template = held_template(layer)
+        template = held_template(layer, sheet.layer)
     elif "cores" in layer.metadata:
         template = template_from_cores(layer.metadata["cores"], sheet.image())
     elif isinstance(layer, Shapes):

@@ -14,7 +14,7 @@ from .notices import notifying
 from .outcome import Outcome
 from .overlay import TemplateOverlay
 from .sheet import Sheet
-from .stage import assign, look_at, raise_layers, remove_layers, set_visible
+from .stage import add_below, assign, look_at, raise_layers, remove_layers, set_visible
 from .style import pen_width
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ class SamplerCanvas:
         layer = self.results[name] = Layer.create(data, place | extras | settings | own, kind)
         if kind == "labels":
             layer.events.paint.connect(self._on_labels_painted)
-        self._viewer.layers.insert(self._floor(), layer)
+        add_below(self._viewer, layer, self.cloud)
         self._raise()
         if name == "warped":  # It is another picture, on which the points do not belong.
             raise_layers(self._viewer, layer)
@@ -162,10 +162,6 @@ class SamplerCanvas:
             layer.visible = False
             if not keep_results:
                 remove_layers(self._viewer, layer)
-
-    def _floor(self) -> int:
-        layers = self._viewer.layers
-        return layers.index(self.cloud) if self.cloud in layers else len(layers)
 
     def _raise(self) -> None:
         raise_layers(self._viewer, self.cloud, *self.overlay.layers)

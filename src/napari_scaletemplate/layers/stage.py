@@ -52,6 +52,13 @@ def raise_layers(viewer: ViewerModel, *layers: Layer) -> None:
             viewer.add_layer(layer)
 
 
+def add_below(viewer: ViewerModel, layer: Layer, above: Layer | None) -> None:
+    """Add a layer and then move it down: inserting it in place confuses napari's layer list."""
+    viewer.add_layer(layer)
+    if above in viewer.layers:
+        viewer.layers.move(len(viewer.layers) - 1, viewer.layers.index(above))
+
+
 def remove_layers(viewer: ViewerModel, *layers: Layer | None) -> None:
     for layer in layers:
         if layer in viewer.layers:

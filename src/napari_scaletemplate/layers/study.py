@@ -15,7 +15,7 @@ from .ellipses import quick_ellipse_layer
 from .frames import LayerData, placement
 from .image_layers import image_layers, upright, upright_order
 from .overlay import TemplateOverlay
-from .stage import look_at, remove_layers
+from .stage import add_below, look_at, remove_layers
 from .style import MOST_NAMES, NODE_COLOUR, pen_width
 
 PERSON_COLOUR, MISSING_COLOUR = "#3ddc84", "#ff3d6e"
@@ -164,11 +164,11 @@ class StudyCanvas:
 
     def _add(self, layer_data: LayerData, below: Layer | None = None) -> Layer:
         data, settings, kind = layer_data
-        image, layers = self._images[0], self._viewer.layers
+        image = self._images[0]
         own = {"name": f"study {settings['name']}", "metadata": {"derived": True}}
         pen = {"edge_width": 0.6 * pen_width(image, 2)} if kind == "vectors" else {}
         layer = Layer.create(data, placement(image) | settings | own | pen, kind)
-        layers.insert(len(layers) if below is None else layers.index(below), layer)
+        add_below(self._viewer, layer, below)
         return layer
 
     def _to_indices(self, point: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from ..io.images import write_labels
 from ..io.landmarks import write_specimens
 from ..io.names import stem
 from ..io.specimen import Specimen
-from .file_axes import in_file_order
+from .file_axes import in_file_order, template_in_file_order
 from .frames import LayerData, convert_points, layer_affine, layer_image, spatial_ndim
 from .imports import held_template
 from .landmark_layers import is_reversed
@@ -128,7 +128,7 @@ def save_template(path: str, data: Any, settings: dict[str, Any]) -> list[str]:
     layer = Layer.create(data, settings, "points")
     if "template" not in layer.metadata:
         raise ValueError(f"{layer.name} is no template; make it one in the Template editor")
-    held_template(layer).save(path)
+    template_in_file_order(held_template(layer), layer).save(path)
     return [path]
 
 

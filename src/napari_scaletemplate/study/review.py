@@ -122,7 +122,8 @@ class Review:
         """Learn from the examples, corrected and accepted images here, then redo the unreviewed.
 
         At most `MOST_REFIT_EXAMPLES` are used, first those with the most points placed by a
-        person. Examples whose images are not in the study cannot be used, but are still exported.
+        person. The model's examples whose images are not in the study are still exported, but
+        cannot be learned from again, so it takes as many others to make up for them.
         """
         study = self.study
         with database.batch_lock(study.folder):
@@ -131,6 +132,7 @@ class Review:
             chosen = chosen[:MOST_REFIT_EXAMPLES]
             if not chosen:
                 raise ValueError("there is nothing to learn from: correct or accept an image first")
+            self._check_enough(len(chosen))
             labels = None
             if study.model.labeller is not None:
                 labels = [study.labels(record.name) for record in chosen]
@@ -141,6 +143,17 @@ class Review:
             adopt(study, model, study.examples())
             catch_up(study, progress)
         return model
+
+    def _check_enough(self, count: int) -> None:
+        """A refit must not trade a well-taught model for one that has seen a single image."""
+        here = {record.pixels for record in self.study.records()}
+        lost = sum((e.shape, e.checksum) not in here for e in self.study.model.examples)
+        if count < (needed := min(lost, MOST_REFIT_EXAMPLES)):
+            raise ValueError(
+                f"a refit would forget the {lost} examples whose images are not in this study, "
+                f"and learn from only {count}: add those images, or correct or accept "
+                f"{needed - count} more"
+            )
 
     def _mark(
         self, name: str, landmark: int | str, point: np.ndarray | None, follow: bool
