@@ -14,6 +14,7 @@ import numpy as np
 from enlarging import enlarged
 
 import napari_scaletemplate as st
+from napari_scaletemplate.layers.readers import open_path
 from napari_scaletemplate.scalespace.space import default_sigmas
 
 EXAMPLES, IMAGES, SEED = 3, 8, 2718
@@ -163,7 +164,7 @@ def widget_tasks(inputs: Inputs) -> Iterator[tuple[str, Work]]:
 
 
 def _sampler(viewer, widget, inputs: Inputs) -> Iterator[tuple]:
-    opening = partial(viewer.open, inputs.files[EXAMPLES], plugin=None)
+    opening = partial(open_path, viewer, inputs.files[EXAMPLES])
     yield "open an image", opening
     to_results = widget.wait, widget.stop, widget.wait
     for kind in reversed(MODELS):

@@ -4,6 +4,8 @@ Each command imports what it needs when it runs, so that ``--help`` answers at o
 """
 
 import argparse
+import atexit
+import gc
 import sys
 import time
 import warnings
@@ -20,6 +22,7 @@ MOST_FAILURES_SHOWN = 20
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     arguments = _parser().parse_args(argv)
+    atexit.register(gc.freeze)  # Collecting numba's many objects would take a third of a short run.
     try:
         with warnings.catch_warnings(), _announcing_compilation():
             warnings.showwarning = lambda message, *_: _complain("warning", message)

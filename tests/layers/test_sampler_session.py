@@ -4,8 +4,8 @@ import pytest
 from napari.components import ViewerModel
 
 from napari_scaletemplate.geometry.ellipsoids import region_axes
+from napari_scaletemplate.geometry.mesh import cross_section
 from napari_scaletemplate.layers.belonging import image_under
-from napari_scaletemplate.layers.overlay import cross_section
 from napari_scaletemplate.layers.sampler import SamplerSession
 from napari_scaletemplate.layers.sources import sources
 
@@ -171,3 +171,17 @@ def test_searching_another_image_does_not_hand_it_the_labels(session, model_2d, 
     run(session, model_2d, unseen)
     assert (example.visible, labels.visible) == (False, False)
     assert image_under(viewer, labels) is example
+
+
+def test_the_next_image_takes_over_the_cloud_and_leaves_the_results(session, model_2d, phantoms_2d):
+    viewer = session.viewer
+    first = viewer.add_image(phantoms_2d[5].image, name="a")
+    second = viewer.add_image(phantoms_2d[6].image, name="b", scale=(3, 3))
+    found, cloud = run(session, model_2d, first).points, session.canvas.cloud
+    run(session, model_2d, second)
+    first.translate = (7, 7)
+    assert viewer.layers["b cloud"] is cloud and "a cloud" not in viewer.layers
+    assert (cloud.scale.tolist(), cloud.translate.tolist()) == ([3, 3], [0, 0])
+    assert error(cloud.data.reshape(-1, *found.shape), phantoms_2d[6].landmarks) < 3
+    np.testing.assert_array_equal(viewer.layers["a points"].data, found)
+    assert not viewer.layers["a points"].visible

@@ -11,7 +11,7 @@ from ..geometry.mesh import cross_section, edges_of
 from ..template.outlines import outline_cells
 from ..template.template import Template
 from .frames import place_over, placement, unproxied
-from .stage import assign, raise_layers, remove_layers, update
+from .stage import assign, raise_layers, update
 from .style import (
     CURVE_COLOUR,
     EDGE_COLOUR,
@@ -115,11 +115,16 @@ class TemplateOverlay:
     points
         The Points layer of the nodes, in the image's array indices.
     wires
-        What joins them.
+        What joins them. It may be given, to use another overlay's layer again.
     """
 
     def __init__(
-        self, viewer: ViewerModel, image_layer: Layer, template: Template, prefix: str
+        self,
+        viewer: ViewerModel,
+        image_layer: Layer,
+        template: Template,
+        prefix: str,
+        wires: Wires | None = None,
     ) -> None:
         self._viewer = unproxied(viewer)
         count, ndim = len(template.nodes), template.ndim
@@ -138,21 +143,16 @@ class TemplateOverlay:
             blending="translucent_no_depth",
             **placement(image_layer, ndim),
         )
-        self.wires = Wires(self._viewer, image_layer, ndim, f"{prefix} lines")
+        self.wires = wires or Wires(self._viewer, image_layer, ndim, "lines")
         self.wires.describe(template)
+        self.wires.show(template.points)
+        self.wires.layer.name, self.wires.layer.edge_width = f"{prefix} lines", pen
+        place_over(self.wires.layer, image_layer)
         self.layers = (self.wires.layer, self.points) if self.wires.needed else (self.points,)
         raise_layers(self._viewer, *self.layers)
-        self.wires.show(template.points)
 
     def show(self, points: np.ndarray) -> None:
         """Move the nodes to ``(K, ndim)`` array indices."""
         assign(self.points, np.array(points))
         if self.wires.needed:
             self.wires.show(points)
-
-    def place_over(self, image_layer: Layer) -> None:
-        for layer in self.layers:
-            place_over(layer, image_layer)
-
-    def remove(self) -> None:
-        remove_layers(self._viewer, *self.layers)

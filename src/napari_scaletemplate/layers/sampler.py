@@ -270,10 +270,9 @@ class SamplerSession:
             return self.canvas
         model, sheet, old = self._known(), self._sheet(), self.canvas
         template = model.template.moved(points)
-        if old is not None and not old.suits(sheet.layer, template):
-            self.canvas = None
-            old.retire(keep_results=old.image_layer is not sheet.layer)
-        self.canvas = self.canvas or SamplerCanvas(self, sheet, template)
+        if self.canvas is None or not self.canvas.suits(sheet.layer, template):
+            self.canvas = None  # Or the removal of its layers would be taken for a person's.
+            self.canvas = SamplerCanvas(self, sheet, template, old)
         self.canvas.begin(sheet, points)
         self.canvas.show_steering(self.steering.pins, self.steering.hidden)
         self._begun = True

@@ -4,30 +4,31 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from napari.layers import Layer, Points
+from napari.layers import Layer
 from napari.utils.colormaps import Colormap
 
 from ..template.template import Template
 from .belonging import bring_forward
+from .cloud import Cloud
 from .frames import LayerData, on_moved, place_over, placement
 from .notices import notifying
 from .outcome import Outcome
 from .overlay import TemplateOverlay
 from .sheet import Sheet
-from .stage import add_below, assign, look_at, raise_layers, remove_layers, set_visible
+from .stage import add_below, look_at, raise_layers, remove_layers, set_visible
 from .style import pen_width
 
 if TYPE_CHECKING:
     from .sampler import SamplerSession
 
-CLOUD_POINTS = 800
-MOST_CLOUD_DRAWS = 40
 # From sure to doubtful. The middle colour is the median landmark's spread.
 DOUBT = Colormap(["#35c4ff", "#ffd23f", "#ff3d6e"], name="doubt")
 
 
 class SamplerCanvas:
     """Shows draws of one template on one image, and turns drags into pins.
+
+    It takes over the cloud and lines of an `earlier` one: napari is slow to add and remove layers.
 
     Attributes
     ----------
@@ -37,30 +38,31 @@ class SamplerCanvas:
         Result layers, by their short names.
     """
 
-    def __init__(self, session: "SamplerSession", sheet: Sheet, template: Template) -> None:
+    def __init__(
+        self,
+        session: "SamplerSession",
+        sheet: Sheet,
+        template: Template,
+        earlier: "SamplerCanvas | None",
+    ) -> None:
         self._session, self._viewer = session, session.viewer
         self.image_layer, self.template = sheet.layer, template
         self.results: dict[str, Layer] = {}
         self._held: list[int] = []
-        count, ndim = len(template.nodes), template.ndim
-        self._pen = pen_width(sheet.layer, ndim)
-        ages = int(np.clip(CLOUD_POINTS // count, 2, MOST_CLOUD_DRAWS))
-        self._recent = np.tile(template.points, (ages, 1, 1))
-        self.cloud = Points(
-            self._recent.reshape(-1, ndim),
-            name=f"{sheet.layer.name} cloud",
-            size=1.5 * self._pen,
-            face_color=np.repeat(
-                np.linspace((1, 0.2, 0.7, 0.05), (1, 0.2, 0.7, 0.7), ages), count, 0
-            ),
-            border_width=0,
-            canvas_size_limits=(2, 5),
-            blending="translucent_no_depth",
-            metadata={"derived": True},
-            **placement(sheet.layer, ndim),
+        self._pen = pen_width(sheet.layer, template.ndim)
+        heir = earlier if earlier and earlier.template.ndim == template.ndim else None
+        self._cloud: Cloud = heir._cloud if heir else Cloud(template.ndim)
+        self.cloud = self._cloud.layer
+        raise_layers(self._viewer, self.cloud)
+        wires = heir.overlay.wires if heir else None
+        leftovers = (
+            earlier._retire(keep_results=earlier.image_layer is not sheet.layer) if earlier else []
         )
-        self._viewer.add_layer(self.cloud)
-        self.overlay = TemplateOverlay(self._viewer, sheet.layer, template, sheet.layer.name)
+        self.overlay: TemplateOverlay = TemplateOverlay(
+            self._viewer, sheet.layer, template, sheet.layer.name, wires
+        )
+        own = self.cloud, *self.overlay.layers
+        remove_layers(self._viewer, *(layer for layer in leftovers if layer not in own))
         self.points = self.overlay.points
         self._shown = template.points
         self.points.events.data.connect(self._on_points_edited)
@@ -90,15 +92,15 @@ class SamplerCanvas:
     def begin(self, sheet: Sheet, points: np.ndarray) -> None:
         """Bring everything into view for the first draw of a run."""
         bring_forward(self._viewer, sheet, (self.cloud, *self.overlay.layers))
-        self._recent[:] = points
+        set_visible(True, self.cloud)
+        self._cloud.begin(sheet, points)
         self._raise()
         look_at(self._viewer, self.points, points.mean(0) if self.template.outlines else points[0])
         self.points.mode = "select"
 
     def show_draw(self, points: np.ndarray) -> None:
         self._set_running(True)
-        self._recent = np.concatenate([self._recent[1:], points[None]])
-        assign(self.cloud, self._recent.reshape(-1, points.shape[1]))
+        self._cloud.add(points)
         self.show(points)
 
     def show(self, points: np.ndarray) -> None:
@@ -152,16 +154,14 @@ class SamplerCanvas:
             set_visible(False, self.results["labels"])
         return layer
 
-    def retire(self, keep_results: bool) -> None:
-        """Make way for another run. Points and results that are kept are hidden."""
+    def _retire(self, keep_results: bool) -> list[Layer]:
+        """Make way for another run, and return the layers that are of no more use."""
         self.points.events.data.disconnect(self._on_points_edited)
         self.points.events.set_data.disconnect(self._on_points_refreshed)
         self.points.keymap.clear()
-        remove_layers(self._viewer, self.cloud, self.overlay.wires.layer)
-        for layer in (self.points, *self.results.values()):
-            layer.visible = False
-            if not keep_results:
-                remove_layers(self._viewer, layer)
+        results = [self.points, *self.results.values()]
+        set_visible(False, *results)
+        return [self.cloud, self.overlay.wires.layer, *([] if keep_results else results)]
 
     def _raise(self) -> None:
         raise_layers(self._viewer, self.cloud, *self.overlay.layers)
@@ -181,7 +181,8 @@ class SamplerCanvas:
             layer.metadata["derived"] = False
 
     def _on_image_moved(self) -> None:
-        for layer in (self.cloud, *self.overlay.layers, *self.results.values()):
+        shared = (self.cloud, *self.overlay.layers) if self._session.canvas is self else ()
+        for layer in (*shared, self.points, *self.results.values()):
             place_over(layer, self.image_layer)
 
     def _on_points_edited(self, event: Any) -> None:

@@ -60,9 +60,11 @@ def add_below(viewer: ViewerModel, layer: Layer, above: Layer | None) -> None:
 
 
 def remove_layers(viewer: ViewerModel, *layers: Layer | None) -> None:
-    for layer in layers:
-        if layer in viewer.layers:
-            viewer.layers.remove(layer)
+    """Together, because napari collects all garbage after each removal or batch of them."""
+    if present := [layer for layer in layers if layer in viewer.layers]:
+        with viewer.layers.batched_update():
+            for layer in present:
+                viewer.layers.remove(layer)
 
 
 def update(layer: Layer, **values: Any) -> None:
