@@ -266,6 +266,12 @@ def test_images_that_were_not_found_have_no_positions(read):
         ("a.csv", ",X,Y\n,X,Y", "line 2: 'X' is not a number"),
         ("a.csv", "weight,length\n1,2\n", "no known landmark format"),
         ("a.json", '{"markups": [{"type": "Fiducial", "controlPoints": 3}]}', "controlPoints"),
+        ("a.csv", "index,axis-0,axis-1\n", "headings but no rows"),
+        (
+            "a.json",
+            '{"markups": [{"type": "Fiducial", "controlPoints": [{"positionStatus": "ok"}]}]}',
+            "'ok' is none of",
+        ),
         ("a.json", "[" * 100_000, "damaged"),
         ("a.xml", '<!DOCTYPE d [<!ENTITY e "e">]><dataset>&e;</dataset>', "entities"),
     ],
@@ -297,3 +303,14 @@ def test_limits_on_files_landmarks_and_archives(tmp_path, read, monkeypatch):
 )
 def test_one_odd_letter_among_many_digits_is_decoded(read, name, encoding):
     assert read("a.tps", "LM=1\n1 2\n" * 500 + f"ID={name}\n", encoding)[-1].name == name
+
+
+def test_negative_numbers_in_accounting_formats(read):
+    (specimen,) = read("a.csv", "landmark,x,y\n1,(1.5),2.25-\n2,3,-4\n")
+    assert_allclose(specimen.points, [[-1.5, -2.25], [3, -4]])
+
+
+def test_labelme_shapes_of_an_unknown_type_are_not_dropped_silently(read):
+    shapes = [{"label": "a", "points": [[1, 2]], "shape_type": kind} for kind in ("point", "dot")]
+    with pytest.warns(UserWarning, match="'dot' are left out"):
+        assert len(read("a.json", {"shapes": shapes})[0].points) == 1

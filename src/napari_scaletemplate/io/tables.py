@@ -16,6 +16,7 @@ from .text import MISSING_WORDS, is_value, spelled, to_number
 HEADER_SEARCH_ROWS = 50
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+_ACCOUNTING = re.compile(r"^\((\d[\d.,]*)\)$|^(\d[\d.,]*)-$")  # negative numbers
 _NUMBER_SPELLING = str.maketrans({"\N{MINUS SIGN}": "-", "\xa0": None, "\u202f": None})
 
 Row = tuple[int, list[str]]
@@ -73,9 +74,10 @@ class Table:
     def parse(cls, text: str) -> "Table":
         """Split at tabs, semicolons or commas: whichever brings out the most values."""
 
-        def values(delimiter: str) -> int:
+        def values(delimiter: str) -> tuple[int, int]:
             rows = islice(split_rows(text[:100_000], delimiter), 2 * HEADER_SEARCH_ROWS)
-            return sum(is_value(entry) for _, cells in rows for entry in cells)
+            entries = [entry for _, cells in rows for entry in cells]
+            return sum(map(is_value, entries)), len(entries)
 
         delimiter = max("\t;,", key=values)
         return cls(list(split_rows(text, delimiter)), delimiter)
@@ -120,9 +122,7 @@ class Table:
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """The ``(rows, columns)`` values, with NaN for missing ones."""
         entries = [
-            (line, normalize("NFKC", cells[column].translate(_NUMBER_SPELLING)))
-            for line, cells in self.rows
-            for column in columns
+            (line, _plainly(cells[column])) for line, cells in self.rows for column in columns
         ]
         mark = self._thousands_mark(entries)
         values = [to_number(_ungrouped(entry, mark), line) for line, entry in entries]
@@ -145,6 +145,12 @@ class Table:
                     "save the table with no thousands separator, or with other than three decimals"
                 )
         return ""
+
+
+def _plainly(entry: str) -> str:
+    """A number without the forms that a spreadsheet's cell format gives it."""
+    entry = normalize("NFKC", entry.translate(_NUMBER_SPELLING))
+    return _ACCOUNTING.sub(r"-\1\2", entry) if entry.endswith((")", "-")) else entry
 
 
 def _ungrouped(entry: str, mark: str) -> str:

@@ -1,12 +1,14 @@
 """LabelMe's JSON: the shapes drawn on one image."""
 
+import warnings
 from typing import Any
 
 from ..names import natural_key
 from ..specimen import Specimen
 from .documents import Record, as_points, checked, keyword
 
-_CURVES = ("polygon", "linestrip", "line")
+_MARKS, _CURVES = ("point", "points"), ("polygon", "linestrip", "line")
+_AREAS = ("rectangle", "circle", "mask")
 
 
 class _Shape(Record):
@@ -31,9 +33,11 @@ def read(document: dict[str, Any], name: str) -> list[Specimen]:
     """Shapes come in the order of their labels, since the file's is just that of drawing."""
     file = checked(_Document, document)
     shapes = sorted(file.shapes, key=lambda shape: natural_key(shape.label.strip()))
-    marks = [
-        (s.label, point) for s in shapes if s.kind in ("point", "points") for point in s.points
-    ]
+    if unknown := {shape.kind for shape in shapes} - {*_MARKS, *_CURVES, *_AREAS}:
+        warnings.warn(
+            f"{name}: shapes of the type {min(unknown)[:40]!r} are left out", stacklevel=2
+        )
+    marks = [(s.label, point) for s in shapes if s.kind in _MARKS for point in s.points]
     curves = [shape for shape in shapes if shape.kind in _CURVES]
     specimen = Specimen(
         name,

@@ -185,7 +185,8 @@ def _is_imagej(table: Table) -> bool:
     known = {heading_key(heading) for heading in table.headings} & _IMAGEJ_KEYS
     unheaded = table.texts(table.headings.index("") if "" in table.headings else None)
     is_plain = not any(_has_equal_runs(table.texts(n)) for n in range(len(table.headings)))
-    return "slice" in known or (unheaded[0][:1].isdecimal() and (is_plain or bool(known)))
+    is_numbered = 2 * sum(entry[:1].isdecimal() for entry in unheaded) > len(unheaded)
+    return "slice" in known or (is_numbered and (is_plain or bool(known)))
 
 
 def _read_imagej(table: Table, columns: list[int], name: str) -> list[Specimen]:

@@ -14,6 +14,7 @@ _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
     "Resources/Schema/markups-schema-v1.0.3.json#"
 )
+_STATUSES = ("defined", "undefined", "preview", "missing")
 _CURVES = ("curve", "closedcurve", "line", "angle")
 
 
@@ -21,6 +22,14 @@ class _ControlPoint(Record):
     label: str | None = None
     position: tuple[float, float, float] | Literal[""] | None = None
     positionStatus: str = "defined"
+
+    @property
+    def is_placed(self) -> bool:
+        if (status := keyword(self.positionStatus)) not in _STATUSES:
+            raise ValueError(
+                f"the positionStatus {self.positionStatus[:40]!r} is none of {', '.join(_STATUSES)}"
+            )
+        return status == "defined"
 
 
 class _Markup(Record):
@@ -41,7 +50,7 @@ class _Markup(Record):
         return keyword(self.coordinateSystem).upper()
 
     def points(self, frame: str) -> np.ndarray:
-        rows = [keyword(p.positionStatus) == "defined" and p.position for p in self.controlPoints]
+        rows = [point.is_placed and point.position for point in self.controlPoints]
         points = as_points([row or (np.nan,) * 3 for row in rows], 3)
         return points if frame == self.frame else points * (-1, -1, 1)
 
