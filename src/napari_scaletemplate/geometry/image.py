@@ -102,6 +102,11 @@ class Image:
         """World area of a pixel, or volume of a voxel."""
         return float(abs(np.linalg.det(self.affine[:-1, :-1])))
 
+    @property
+    def centre(self) -> np.ndarray:
+        """The world position of the image's middle."""
+        return self.to_world((np.array(self.shape) - 1) / 2)
+
     def channels_last(self) -> np.ndarray:
         """The pixels in memory, with shape ``(*self.shape, channels)``."""
         pixels = np.asarray(self.array)

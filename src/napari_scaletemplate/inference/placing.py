@@ -48,13 +48,19 @@ def place(
     pyramid: Pyramid,
     rivals: Sequence[Placement],
     pins: np.ndarray | None = None,
+    breadth: int = 1,
 ) -> Placement:
-    """Improve the leading rivals, dropping the worse after each round. `pins` are in the world."""
+    """Improve the leading rivals, dropping the worse after each round.
+
+    `pins` are in the world. `breadth` multiplies the number of rivals, until one is left.
+    """
     pins = np.full(prior.mean.shape, np.nan) if pins is None else pins
     for kept, octaves, step, reach in ROUNDS[prior.mean.shape[1]]:
         coarse = replace(filters, octaves=filters.octaves[:octaves], step=step, reach=reach)
         improve = partial(_improved, prior, coarse, pyramid, pins)
-        rivals = in_threads(improve, _distinct(rivals, kept, filters.radius))
+        rivals = in_threads(
+            improve, _distinct(rivals, kept * breadth if kept > 1 else 1, filters.radius)
+        )
         rivals.sort(key=lambda rival: -rival.match)
         rivals = [rivals[0], *(r for r in rivals[1:] if r.match > LOST * rivals[0].match)]
     return rivals[0]

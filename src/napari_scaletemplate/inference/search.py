@@ -1,13 +1,15 @@
 """The pose search that starts every method: where the object is, and roughly how it is bent."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..evidence.filters import FilterEvidence
+from ..geometry.image import Image
 from ..geometry.pose import Pose, fit_pose, turn_by
 from ..geometry.pyramid import Pyramid
 from ..priors.shape import ShapePrior
@@ -29,19 +31,30 @@ WIDE_TURNS = {
 # Zooms are skipped at which the image has more cells than this, or is narrower than this in radii.
 LEAST_IMAGE = 0.7
 MOST_CELLS = {2: 40_000, 3: 12_000}
-# A pose unlike the examples' must match this much better than one like them, and a mirror image
-# better again, so that a symmetric object is not flipped without cause.
-FAR_GAIN, MIRROR_GAIN = 1.12, 1.18
-HOPEFUL = 0.85  # of the most votes
+# A pose must match this much better for each way in which it is unlike the examples'. Among so
+# many poses some match by chance, and a symmetric object must not be flipped without cause.
+TURN_GAIN, MIRROR_GAIN, PLACE_GAIN, ZOOM_GAIN = 1.12, 1.18, 1.2, 1.1
+# Where that begins: for the difference of the rotations (41 degrees), in radii, and in log zoom.
+ODD_TURN, ODD_PLACE, ODD_ZOOM = 1.0, 1.0, 0.5
+# By whether all turns are tried: the least share of the most votes, and how many times the usual
+# number of rivals are kept. A wide search meets more clutter.
+HOPEFUL, BREADTH = {False: 0.85, True: 0.75}, {False: 1, True: 2}
 MOST_SPECIMENS, MISSES = 200, 4
+
+
+def place_in(image: Image, pose: Pose) -> np.ndarray:
+    """Where a pose puts the object: from the image's centre, as a share of its extent."""
+    return (pose.shift - image.centre) / extent(image)
 
 
 @stored("pose-search")
 @dataclass(frozen=True, eq=False)
 class PoseSearch:
-    """`linears` are the examples' poses less their shifts, and `extents` their images' sizes.
+    """Finds poses, preferring those of the examples.
 
-    An object declared `symmetric` looks the same in a mirror, so its reflections are not tried.
+    `linears` are their poses less the shifts, `extents` their images' sizes, and `places` their
+    shifts by `place_in`. An object declared `symmetric` looks the same in a mirror, so its
+    reflections are not tried.
     """
 
     prior: ShapePrior
@@ -49,6 +62,7 @@ class PoseSearch:
     linears: np.ndarray
     extents: np.ndarray
     symmetric: bool = False
+    places: np.ndarray = field(default_factory=lambda: np.empty((0, 1)))
 
     @property
     def ndim(self) -> int:
@@ -61,28 +75,28 @@ class PoseSearch:
         `good`, and every zoom unless one of those matches as well as `fair`.
         """
         found: list[Placement] = []
-        most_votes = 0.0
+        most_votes, merit = 0.0, partial(self._merit, pyramid.image)
         for all_turns, candidates in self._rings(pyramid, peaks=4):
             most_votes = max([most_votes, *(c.votes for c in candidates[:1])])
-            hopeful = [c.pose for c in candidates[:400] if c.votes >= HOPEFUL * most_votes]
+            least = HOPEFUL[all_turns] * most_votes
+            hopeful = [c.pose for c in candidates[:400] if c.votes >= least]
             for mirrored in (False, True):
                 side = [pose for pose in hopeful if pose.mirrored == mirrored]
-                found += [self.near(pyramid, side)] if side else []
+                found += [self.near(pyramid, side, BREADTH[all_turns])] if side else []
             found = found or [self.near(pyramid, [self._centred(pyramid)])]
-            best = max(found, key=self._merit)
+            best = max(found, key=merit)
             if best.match >= (fair if all_turns else good):
                 break
         if self._on_unseen_side(best):
             axes = np.linalg.eigh(self.prior.mean.T @ self.prior.mean)[1].T
             flips = [Pose(np.eye(self.ndim) - 2 * np.outer(a, a), 0 * a) for a in axes]
-            best = max(best, self.near(pyramid, [best.pose @ f for f in flips]), key=self._merit)
+            best = max(best, self.near(pyramid, [best.pose @ f for f in flips]), key=merit)
         return best
 
-    def near(self, pyramid: Pyramid, poses: Sequence[Pose]) -> Placement:
+    def near(self, pyramid: Pyramid, poses: Sequence[Pose], breadth: int = 1) -> Placement:
         """The best placement that can be reached from the first few distinct `poses`."""
-        return place(
-            self.prior, self.filters, pyramid, [Placement(p, self.prior.mean) for p in poses]
-        )
+        rivals = [Placement(pose, self.prior.mean) for pose in poses]
+        return place(self.prior, self.filters, pyramid, rivals, breadth=breadth)
 
     def guided(self, pyramid: Pyramid, before: Placement, pins: np.ndarray) -> Placement:
         """Follow pins, which are world positions with NaN for free nodes."""
@@ -136,22 +150,33 @@ class PoseSearch:
         return (offsets @ np.linalg.inv(scatter) * offsets).sum(-1) < self.ndim
 
     def _centred(self, pyramid: Pyramid) -> Pose:
-        image = pyramid.image
-        return Pose(self.linears[0], image.to_world((np.array(image.shape) - 1) / 2))
+        return Pose(self.linears[0], pyramid.image.centre)
 
     def _on_unseen_side(self, placement: Placement) -> bool:
         return placement.pose.mirrored not in (np.linalg.det(self.linears) < 0)
 
-    def _merit(self, placement: Placement) -> float:
-        gap = np.linalg.norm(self._rotations - placement.pose.rotation, axis=(1, 2)).min()
-        handicap = MIRROR_GAIN if self._on_unseen_side(placement) else FAR_GAIN if gap > 1 else 1.0
-        return placement.match / handicap
+    def _merit(self, image: Image, placement: Placement) -> float:
+        pose = placement.pose
+        turns = np.linalg.norm(self._rotations - pose.rotation, axis=(1, 2))
+        shifts = extent(image) * np.linalg.norm(self.places - place_in(image, pose), axis=1)
+        zooms = np.abs(np.concatenate(self._usual_zooms(image)) - np.log(pose.zoom))
+        mirrored = self._on_unseen_side(placement)
+        gains = [
+            (MIRROR_GAIN, mirrored),
+            (TURN_GAIN, not mirrored and turns.min() > ODD_TURN),
+            (PLACE_GAIN, (shifts > ODD_PLACE * self.filters.radius * pose.zoom).all()),
+            (ZOOM_GAIN, zooms.min() > ODD_ZOOM),
+        ]
+        return placement.match / math.prod(gain for gain, applies in gains if applies)
+
+    def _usual_zooms(self, image: Image) -> tuple[np.ndarray, np.ndarray]:
+        """In logarithms. An object may keep its size in the world, or its share of the picture."""
+        absolute = np.log(np.linalg.norm(self.linears[:, 0], axis=1))
+        return absolute, absolute + np.log(extent(image) / self.extents)
 
     def _rings(self, pyramid: Pyramid, peaks: int) -> Iterator[tuple[bool, list[Candidate]]]:
         """Candidates ever further from the examples' poses, and whether all turns are now tried."""
-        # An object may keep its size in the world, or its share of the picture.
-        absolute = np.log(np.linalg.norm(self.linears[:, 0], axis=1))
-        relative = absolute + np.log(extent(pyramid.image) / self.extents)
+        absolute, relative = self._usual_zooms(pyramid.image)
         step, margin = ZOOM_STEP[self.ndim], NEAR_ZOOM[self.ndim]
         tried: list[float] = []
 
@@ -178,12 +203,8 @@ class PoseSearch:
         usual += zooms(absolute.min() - margin, absolute.max() + margin)
         yield True, count(self._wide, usual, turns)
         middles = np.median(absolute), np.median(relative)
-        yield (
-            True,
-            count(
-                self._wide, zooms(min(middles) + WIDE_ZOOMS[0], max(middles) + WIDE_ZOOMS[1]), turns
-            ),
-        )
+        unusual = zooms(min(middles) + WIDE_ZOOMS[0], max(middles) + WIDE_ZOOMS[1])
+        yield True, count(self._wide, unusual, turns)
 
     @cached_property
     def _rotations(self) -> np.ndarray:

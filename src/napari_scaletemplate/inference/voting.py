@@ -59,7 +59,7 @@ class Ballot:
     def _count(self, pyramid: Pyramid, linear: np.ndarray, peaks: int) -> list[Candidate]:
         image, channels = pyramid.image, self.octave.channels
         cell, margin = channels.cell, self.octave.weights.shape[1] // 2
-        view = View(pyramid, Pose(linear, image.to_world((np.array(image.shape) - 1) / 2)))
+        view = View(pyramid, Pose(linear, image.centre))
         half = np.abs(np.linalg.solve(linear, image.affine[:-1, :-1])) @ image.shape / 2
         reach = np.round(half / cell).astype(int)
         shape = 2 * reach + 1

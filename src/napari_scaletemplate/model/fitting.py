@@ -9,7 +9,7 @@ import numpy as np
 from ..compute import Progress, in_threads, serial_blas, stepper
 from ..evidence.filter_learning import learn_filters
 from ..geometry.selection import evenly_chosen
-from ..inference.search import PoseSearch
+from ..inference.search import PoseSearch, place_in
 from ..priors.shape import learn_shape
 from ..template.alignment import align, extent
 from ..template.examples import Examples
@@ -138,13 +138,14 @@ def _learner(
     linears = np.array([example.view.pose.linear for example in examples.items])
     extents = np.array([extent(example.view.image) for example in examples.items])
 
+    places = np.array([place_in(item.view.image, item.view.pose) for item in examples.items])
     temper = FILTER_TEMPER if _are_default(recipes) else 1.0
 
     def locator_from(chosen: Sequence[int]) -> Locator:
         rows = list(chosen)
         parts: dict[Any, Any] = {learn: subset(rows) for learn, subset in subsets.items()}
         seen = [row for row in rows if row < images]  # the rest are mirror images
-        poses = linears[seen], extents[seen], len(examples.items) > images
+        poses = linears[seen], extents[seen], len(examples.items) > images, places[seen]
         search = PoseSearch(parts[learn_shape], parts[learn_filters], *poses)
         prior, *evidence = (parts[recipe.learn] for recipe in recipes)
         return Locator(search, prior, tuple(evidence), examples.template.scales, temper)
