@@ -1,7 +1,9 @@
 """Learning the network, and segmenting with it."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -9,12 +11,12 @@ from ...compute import in_threads
 from ...geometry.lattice import as_stack, blurred
 from ...geometry.view import View
 from ...storage import stored
-from ...template.examples import Example, Examples
+from ...template.examples import Examples
 from .atlas import Atlas, Overlay, learn_atlas
 from .features import Exposure, Features
 from .lessons import make_lessons, tables
 from .network import Network, train
-from .result import SettledPixels
+from .result import Counts, SettledPixels
 
 _BLOCK = 2048  # pixels described at once
 _WAVES = 8
@@ -26,7 +28,7 @@ _TRIAL_STEPS = 500
 _STEPS, _MORE_STEPS, _MOST_STEPS = 700, 220, 6500  # at least, per example, and at most
 _LESSONS, _MORE_LESSONS, _MOST_LESSONS = 40, 4, 120
 # Errors in size follow Student's t. Its usual scale counts as a few held-out errors would.
-_TAIL, _USUAL_SIZE_ERROR, _USUAL_WEIGHT = 5, 0.8, 4
+_TAIL, _USUAL_SIZE_ERROR, _USUAL_WEIGHT = 5, 0.8, 3
 _DRIFT = 0.04  # what one example's own proportions add, where no pixel looks doubtful
 
 
@@ -92,32 +94,35 @@ def learn_pixel_labeller(
     lessons = make_lessons(atlas, examples, held_out, count * repeats, rng)
     classes, generators = len(atlas.values) + 1, rng.spawn(2)
 
-    def errors_on(half: int) -> list[float]:
-        own, pairs = generators[half], list(zip(examples.items, held_out, strict=True))[half::2]
-        trials = [(example, nodes) for example, nodes in pairs if nodes is not None]
-        if not trials:
-            return []
+    trials = [(index, nodes) for index, nodes in enumerate(held_out) if nodes is not None]
+
+    def counts(network: Network, index: int, nodes: np.ndarray) -> Counts:
+        labeller = PixelLabeller(atlas, features, network, _USUAL_SIZE_ERROR)
+        view = examples.items[index].view
+        return labeller.segment(view, nodes, nodes[None], np.random.default_rng(0)).counts
+
+    def unseen_counts(half: int) -> dict[int, Counts]:
+        own, tried = generators[half], [trial for trial in trials if trial[0] % 2 == half]
+        if not tried:
+            return {}
         seen = [lesson for index, lesson in enumerate(lessons) if index % count % 2 != half]
         network = train(tables(seen, features, own), classes, _TRIAL_STEPS, own)
-        labeller = PixelLabeller(atlas, features, network, _USUAL_SIZE_ERROR)
-        return [error for trial in trials for error in _size_errors(labeller, *trial, own)]
+        return {index: counts(network, index, nodes) for index, nodes in tried}
 
-    errors = in_threads(errors_on, range(2))
+    unseen = ChainMap(*in_threads(unseen_counts, range(2)))
     steps = min(_STEPS + _MORE_STEPS * count, _MOST_STEPS)
     network = train(tables(lessons, features, rng), classes, steps, rng)
+
+    def size_errors(trial: tuple[int, np.ndarray]) -> list[float]:
+        """In units of the final network's doubtful pixels: it is surer than the other two."""
+        labels, final = examples.items[trial[0]].labels, counts(network, *trial)
+        return [
+            abs(size - np.count_nonzero(labels == value)) / final[value][1]
+            for value, (size, _) in unseen[trial[0]].items()
+            if size
+        ]
+
     # Capped, because a fit that missed the object says nothing about doubt at its boundary.
-    sizes = np.minimum(np.concatenate(errors), 4 * _USUAL_SIZE_ERROR)
+    sizes = np.minimum([*chain(*in_threads(size_errors, trials))], 4 * _USUAL_SIZE_ERROR)
     size_error = (sizes.sum() + _USUAL_WEIGHT * _USUAL_SIZE_ERROR) / (len(sizes) + _USUAL_WEIGHT)
     return PixelLabeller(atlas, features, network, float(size_error), _DRIFT / count)
-
-
-def _size_errors(
-    labeller: PixelLabeller, example: Example, nodes: np.ndarray, rng: np.random.Generator
-) -> list[float]:
-    """How far off each label that is found is in size, in units of its doubtful pixels."""
-    result = labeller.segment(example.view, nodes, nodes[None], rng)
-    return [
-        abs(count - np.count_nonzero(example.labels == value)) / doubtful
-        for value, (count, doubtful) in result.counts.items()
-        if count
-    ]

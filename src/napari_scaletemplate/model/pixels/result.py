@@ -10,6 +10,8 @@ from ...template.outlines import label_dtype
 from ..segmentation import Segmentation
 from .grid import Grid, pulled
 
+Counts = dict[int, tuple[int, float]]
+
 _SLAB_VALUES = 1 << 20  # interpolated at once
 
 
@@ -67,7 +69,7 @@ class SettledPixels(Segmentation):
         return maps
 
     @cached_property
-    def counts(self) -> dict[int, tuple[int, float]]:
+    def counts(self) -> Counts:
         """Each label's pixels, and its doubtful pixels: the sum of their variances, at least 1."""
         cell = self._grid.stride.prod()
         return {
