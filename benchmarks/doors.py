@@ -26,6 +26,12 @@ from door_tasks import Inputs, api_tasks, command_lines, widget_tasks
 SIDES = {2: (160, 1024), 3: (48, 128)}
 START_UP_REPEATS, MOST_COMPILING_SECONDS = 3, 20
 COMMAND = Path(sysconfig.get_path("scripts"), "scaletemplate")
+# The least that any command can take: numba, linear algebra, and one kernel from the cache.
+LEAST_COMMAND = """
+import gc, numba, scipy.linalg
+numba.njit(cache=True)(lambda x: x + 1)(1)
+gc.freeze()
+"""
 TIMED_DEMO = """
 import sys
 from numba.core import event
@@ -68,8 +74,9 @@ def start_up() -> bool:
         "scaletemplate --help": (COMMAND, "--help"),
     }
     met = [verdict(title, best_seconds(*line), baseline) for title, line in commands.items()]
-    fitting = best_seconds(*python, "from napari_scaletemplate import fit")
-    print(f"{'from napari_scaletemplate import fit':44}{fitting:7.2f}")
+    Path("least.py").write_text(LEAST_COMMAND)
+    least = best_seconds(sys.executable, "least.py")
+    print(f"{'a script that calls one cached kernel':44}{least:7.2f}")
     for title, most in (("first", MOST_COMPILING_SECONDS), ("second", 0)):
         start = time.perf_counter()
         output = run(*python, TIMED_DEMO, NUMBA_CACHE_DIR=str(Path("kernels").resolve()))

@@ -6,6 +6,8 @@ from scipy import ndimage
 
 import napari_scaletemplate as st
 from napari_scaletemplate.compute import serial
+from napari_scaletemplate.geometry.pose import Pose, fit_pose
+from napari_scaletemplate.inference.placing import Placement
 from napari_scaletemplate.samples import phantoms
 
 
@@ -164,3 +166,14 @@ def test_the_seed_decides_the_answer_whatever_the_threads(model_2d, phantoms_2d)
         alone = again.locate(image, seed=3)
     np.testing.assert_array_equal(alone.samples, model_2d.locate(image, seed=3).samples)
     assert not np.array_equal(alone.samples, model_2d.locate(image, seed=4).samples)
+
+
+def test_a_match_counts_for_less_where_and_as_large_as_no_example_was(model_2d, phantoms_2d):
+    search, phantom = model_2d.locator.search, phantoms_2d[5]
+    usual = fit_pose(search.prior.mean, phantom.landmarks)
+    poses = usual, Pose(usual.linear, usual.shift + 70), Pose(usual.linear / 2, usual.shift + 70)
+    merits = [
+        search.merit(st.Image(phantom.image), Placement(pose, search.prior.mean, 1.0))
+        for pose in poses
+    ]
+    assert merits[0] == 1 > merits[1] > merits[2]

@@ -5,8 +5,8 @@ Both measures split each chain in two, so that a chain which drifts disagrees wi
 """
 
 import numpy as np
+from numpy import fft
 from numpy.typing import ArrayLike
-from scipy import fft
 
 FEWEST_DRAWS = 4
 
@@ -48,7 +48,7 @@ def effective_size(draws: ArrayLike) -> np.ndarray:
     halves = _halves(draws)
     length, total = halves.shape[1], halves.shape[0] * halves.shape[1]
     within, pooled = _variances(halves)
-    padded = fft.next_fast_len(2 * length, real=True)
+    padded = 2 * length
     spectrum = fft.rfft(halves - halves.mean(1, keepdims=True), padded, axis=1)
     power = (spectrum.real**2 + spectrum.imag**2).mean(0)
     covariance = fft.irfft(power, padded, axis=0)[: length - length % 2] / length

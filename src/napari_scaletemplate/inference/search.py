@@ -75,7 +75,7 @@ class PoseSearch:
         `good`, and every zoom unless one of those matches as well as `fair`.
         """
         found: list[Placement] = []
-        most_votes, merit = 0.0, partial(self._merit, pyramid.image)
+        most_votes, merit = 0.0, partial(self.merit, pyramid.image)
         for all_turns, candidates in self._rings(pyramid, peaks=4):
             most_votes = max([most_votes, *(c.votes for c in candidates[:1])])
             least = HOPEFUL[all_turns] * most_votes
@@ -155,7 +155,8 @@ class PoseSearch:
     def _on_unseen_side(self, placement: Placement) -> bool:
         return placement.pose.mirrored not in (np.linalg.det(self.linears) < 0)
 
-    def _merit(self, image: Image, placement: Placement) -> float:
+    def merit(self, image: Image, placement: Placement) -> float:
+        """A placement's match, discounted for whatever is unusual about its pose."""
         pose = placement.pose
         turns = np.linalg.norm(self._rotations - pose.rotation, axis=(1, 2))
         shifts = extent(image) * np.linalg.norm(self.places - place_in(image, pose), axis=1)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from bs4.dammit import UnicodeDammit
 
 from .limits import MOST_POINTS, check_limit
 
@@ -19,6 +18,8 @@ Line = tuple[int, str]
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252 as text with Unix line ends."""
+    from bs4.dammit import UnicodeDammit  # slow to import, and writing never needs it
+
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     return re.sub(r"\r\n?", "\n", text)
 
