@@ -14,7 +14,7 @@ from .locator import Run
 
 COVERAGE = 0.9
 TAIL = 6.0  # degrees of freedom of the errors' Student distribution
-TRIAL_DRAWS = 96
+
 # What is assumed before any example is held out, and how many held-out examples that is worth.
 USUAL_MATCH, USUAL_GAIN, USUAL_WEIGHT = 0.5, {2: 1.6, 3: 1.1}, 0.4
 # A landmark's own record counts against the shared gain as its number of trials does to this.
@@ -92,8 +92,11 @@ class Calibration:
         )
 
 
-def calibrate(examples: Examples, held_out: Sequence[Run | None]) -> Calibration:
-    """Choose gains that put the held-out errors inside their ellipses as often as promised."""
+def calibrate(examples: Examples, held_out: Sequence[Run | None], draws: int) -> Calibration:
+    """Choose gains that put the held-out errors inside their ellipses as often as promised.
+
+    Each ellipse comes from so many `draws`.
+    """
     (nodes, ndim), radius = examples.template.points.shape, examples.radius
     trials = [Trial(e, run) for e, run in zip(examples.items, held_out, strict=True) if run]
     if not trials:
@@ -104,7 +107,7 @@ def calibrate(examples: Examples, held_out: Sequence[Run | None]) -> Calibration
     distances = np.full((len(trials), nodes), np.nan)
     for row, trial in zip(distances, trials, strict=True):
         run, placed = trial.run, trial.example.placed
-        offsets = plain._offsets(run, run.walker.advance(TRIAL_DRAWS), rng)
+        offsets = plain._offsets(run, run.walker.advance(draws), rng)
         row[placed] = standard_distance(offsets, trial.truth - run.nodes[:, :-1])[placed]
 
     seen = np.isfinite(distances)

@@ -22,7 +22,8 @@ from .method import Recipe
 from .model import ExampleRecord, Model
 from .presets import evidence_recipes, method_named, recipe_for
 
-MOST_HELD_OUT = {True: 25, False: 10}  # by whether the parts are the default, which are quick
+# By whether the parts are the default, which are quick.
+MOST_HELD_OUT, TRIAL_DRAWS = {True: 25, False: 10}, {True: 400, False: 96}
 # The octaves repeat one another, so their sum is surer than it should be.
 FILTER_TEMPER = 0.35
 
@@ -99,7 +100,7 @@ def fit(
             _reference(examples),
             _records(given, examples),
             locator_from(range(len(examples.items))),
-            calibrate(examples, held_out),
+            calibrate(examples, held_out, TRIAL_DRAWS[_are_default(recipes)]),
             _labeller(examples, held_out, refine=method == "learned" and given.labels is not None),
         )
     step()
