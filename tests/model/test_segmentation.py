@@ -190,3 +190,16 @@ def test_masks_and_whole_floats_are_labels(labels):
     checked = check_labels(Image(np.eye(9)), labels)
     assert checked.dtype.kind == "u"
     np.testing.assert_array_equal(checked, labels)
+
+
+def test_labels_grow_to_an_object_that_is_far_larger_than_its_outlines(flat, monkeypatch):
+    template, points = flat.examples.template, flat.points.copy()
+    body = template.indices([n for o in template.outlines if o.label != 5 for n in o.nodes])
+    points[body] += 0.6 * (points[body].mean(0) - points[body])
+
+    def dice():
+        return compare_labels(flat.segment(points=points).labels(), flat.truth)[3][0]
+
+    assert dice() > 0.95
+    monkeypatch.setattr("napari_scaletemplate.model.pixels.labeller.MOST_PASSES", 1)
+    assert dice() < 0.7

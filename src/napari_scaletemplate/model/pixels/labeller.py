@@ -16,6 +16,7 @@ from .atlas import Atlas, Overlay, learn_atlas
 from .features import Exposure, Features
 from .lessons import make_lessons, tables
 from .network import Network, train
+from .regrowth import MOST_PASSES, outgrown, regrown
 from .result import Counts, SettledPixels
 
 _BLOCK = 2048  # pixels described at once
@@ -50,8 +51,13 @@ class PixelLabeller:
     def segment(
         self, view: View, nodes: np.ndarray, samples: np.ndarray, rng: np.random.Generator
     ) -> SettledPixels:
-        overlay, values = self.atlas.lay(view, nodes), self.atlas.values
-        shares = self._shares(overlay)
+        values = self.atlas.values
+        for _ in range(MOST_PASSES):
+            overlay = self.atlas.lay(view, nodes)
+            shares = self._shares(overlay)
+            if not outgrown(self.atlas, overlay, shares):
+                break
+            nodes = regrown(self.atlas, view, nodes, overlay, shares)
         best = shares.argmax(0) if self.atlas.optional else overlay.classes
         for rank in (values.index(value) + 1 for value in self.atlas.optional):
             if np.sum(best == rank) < _LEAST_PRESENT * np.sum(overlay.classes == rank):
@@ -63,9 +69,8 @@ class PixelLabeller:
 
     def _shares(self, overlay: Overlay) -> np.ndarray:
         """Class probabilities on the overlay's grid."""
-        shares = np.equal.outer(range(len(self.atlas.values) + 1), overlay.classes).astype(
-            np.float32
-        )
+        classes = range(len(self.atlas.values) + 1)
+        shares = np.equal.outer(classes, overlay.classes).astype(np.float32)
         if len(overlay.open):
             exposure = Exposure.around(overlay.view, overlay.world)
 
