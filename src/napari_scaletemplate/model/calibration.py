@@ -21,8 +21,9 @@ USUAL_MATCH, USUAL_GAIN, USUAL_WEIGHT = 0.5, {2: 1.6, 3: 1.1}, 0.4
 SHARED_WEIGHT = 5.0
 # Shares of the usual match: see `PoseSearch.find` for the first two.
 GOOD_SHARE, FAIR_SHARE, FOUND_SHARE = 0.86, 0.72, 0.57
-# Unrelated images reach matches in this range, the higher ones with smoother filters.
-FOUND_RANGE = (0.28, 0.48)
+# Unrelated images match by chance, and better as more examples make the filters smoother: about
+# this well with one example, and with five or more. No match above the last is doubted.
+CHANCE_MATCHES, SURE_MATCH = (0.28, 0.34), 0.48
 # Deviations that the chain does not know of: of a click, in frame units; of a hidden landmark and
 # of an object that was not found, in radii.
 CLICK, HIDDEN, LOST = 0.3, 0.06, 0.4
@@ -54,6 +55,7 @@ class Calibration:
     distinct: np.ndarray
     usual_match: float
     radius: float
+    chance_match: float = CHANCE_MATCHES[0]
 
     @property
     def good_match(self) -> float:
@@ -64,7 +66,8 @@ class Calibration:
         return FAIR_SHARE * max(self.usual_match, USUAL_MATCH)
 
     def found(self, run: Run) -> bool:
-        return bool(run.placement.match > np.clip(FOUND_SHARE * self.usual_match, *FOUND_RANGE))
+        least = np.clip(FOUND_SHARE * self.usual_match, self.chance_match, SURE_MATCH)
+        return bool(run.placement.match > least)
 
     def visible(self, run: Run) -> np.ndarray:
         """The probability that each node can be seen."""
@@ -119,7 +122,8 @@ def calibrate(examples: Examples, held_out: Sequence[Run | None], draws: int) ->
     needed = np.nanquantile(judged, COVERAGE) / _covering_distance(ndim)
     trust = len(trials) / (len(trials) + USUAL_WEIGHT)
     gains = own * max(needed, 0.2) ** trust * USUAL_GAIN[ndim] ** (1 - trust)
-    return Calibration(gains, distinct, usual, radius)
+    chance = float(np.interp(len(trials), (1, 5), CHANCE_MATCHES))
+    return Calibration(gains, distinct, usual, radius, chance)
 
 
 def standard_distance(offsets: np.ndarray, errors: np.ndarray) -> np.ndarray:
