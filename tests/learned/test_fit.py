@@ -140,3 +140,20 @@ def test_evaluation_of_labels_gives_dice(phantoms_2d):
     evaluation = st.evaluate([p.image for p in cases], labels=[p.labels for p in cases])
     assert evaluation.names == ("1", "2", "3")
     assert evaluation.dice.mean() > 0.85 and evaluation.errors.mean() < 1.5
+
+
+def test_a_model_of_more_examples_asks_for_a_better_match(phantoms_2d):
+    def chance(count):
+        chosen = phantoms_2d[:count]
+        model = st.fit([p.image for p in chosen], [p.landmarks for p in chosen])
+        return model.calibration.chance_match
+
+    assert chance(1) < chance(3) < chance(5) == chance(6)
+
+
+def test_label_images_may_be_stacked_in_one_array(phantoms_2d):
+    images, labels = (
+        np.stack([getattr(p, key) for p in phantoms_2d[:2]]) for key in ("image", "labels")
+    )
+    found = st.fit(images, labels=labels).locate(phantoms_2d[2].image).labels()
+    assert (found == phantoms_2d[2].labels).mean() > 0.97
