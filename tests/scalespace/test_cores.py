@@ -96,3 +96,10 @@ def test_flat_images_and_round_blobs_have_no_core():
 def test_bad_input(sigmas, options, message):
     with pytest.raises(ValueError, match=message):
         trace_core(ScaleSpace(np.eye(20), sigmas), (9, 9), **options)
+
+
+def test_a_bar_that_leaves_the_image_has_one_core_from_side_to_side():
+    image = np.zeros((50, 80))
+    image[22:28] = 1
+    (core,) = find_cores(ScaleSpace(image, np.geomspace(1, 8, 9)))
+    assert np.ptp(core.points[:, 1]) > 77

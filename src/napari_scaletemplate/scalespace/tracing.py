@@ -70,8 +70,10 @@ def _walk(ridges: Ridges, seed: Survey, sign: int, claims: Claims) -> tuple[list
 
 def _without_cap(path: list[Survey]) -> list[Survey]:
     """Medialness peaks at the middle of an object's end, but its ridge runs on towards the rim."""
-    tail = [here.heights[0] for here in path[-END_STEPS:]]
-    return path[: len(path) - len(tail) + 1 + int(np.argmax(tail))]
+    tail = np.array([here.heights[0] for here in path[-END_STEPS:]])
+    # An object that runs out of the image has no peak, and rounding must not make one.
+    peak = np.flatnonzero(tail >= (1 - 1e-4) * tail.max())[-1]
+    return path[: len(path) - len(tail) + 1 + peak]
 
 
 def trace_curve(ridges: Ridges, seed: Survey, claims: Claims) -> tuple[Survey, bool]:

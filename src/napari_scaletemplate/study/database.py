@@ -58,7 +58,9 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     path = folder / FILE_NAME
     with _plain_errors(path):
         address = f"{path.as_uri()}?mode=rw"  # Never create it; SQLite falls back to read-only.
-        connection = sqlite3.connect(address, PATIENCE_SECONDS, isolation_level=None, uri=True)
+        connection = sqlite3.connect(
+            address, timeout=PATIENCE_SECONDS, isolation_level=None, uri=True
+        )
         with closing(connection):
             connection.execute("PRAGMA trusted_schema = OFF")
             yield connection
@@ -107,7 +109,10 @@ def batch_lock(folder: Path) -> Iterator[None]:
     forked workers, which may outlive that process for a moment.
     """
     path = folder / ".lock"
-    with _plain_errors(path), closing(sqlite3.connect(path, 0, isolation_level=None)) as lock:
+    with (
+        _plain_errors(path),
+        closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as lock,
+    ):
         try:
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN IMMEDIATE;")
         except sqlite3.OperationalError as error:
