@@ -15,6 +15,7 @@ from labelled_sets import read_cases
 from scipy import ndimage
 
 import napari_scaletemplate as st
+from napari_scaletemplate.geometry.image import transform
 
 EXAMPLES = 5
 MOST_GROWTH, LEAST_HIDDEN, MOST_FALSELY_HIDDEN, LEAST_REFUSED = 1.2, 0.8, 0.1, 0.95
@@ -63,7 +64,7 @@ def mean_error(model, tests, change):
     for image, truth in tests:
         array, affine = change(image)
         points = model.locate(st.Image(array, affine) if model.ndim == 3 else array).points
-        errors.append(np.linalg.norm(points @ affine[:-1, :-1].T + affine[:-1, -1] - truth, axis=1))
+        errors.append(np.linalg.norm(transform(affine, points) - truth, axis=1))
     return np.mean(errors)
 
 

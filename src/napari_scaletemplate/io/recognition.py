@@ -22,7 +22,7 @@ def parse(data: bytes, path: Path) -> list[Specimen]:
         from .formats import imagej
 
         return imagej.read(data, name)
-    text = _WRAPPING.sub("", decode(data)) if data else ""
+    text = _WRAPPING.sub("", decode(data))
     if not (opening := text.lstrip()[:1]):
         raise ValueError("the file is empty")
     if opening == "{" or has_suffix(path, ".json"):

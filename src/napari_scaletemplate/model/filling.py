@@ -47,11 +47,10 @@ def learn_outline_labeller(
     for example, nodes in zip(examples.items, held_out, strict=True):
         if nodes is None:
             continue
-        found, truth = (
-            fill_outlines(template, example.view.to_indices(points), example.view.image.shape)
-            for points in (nodes, example.points)
-        )
-        truth = truth if example.labels is None else example.labels
+        view, truth = example.view, example.labels
+        found = fill_outlines(template, view.to_indices(nodes), view.image.shape)
+        if truth is None:
+            truth = fill_outlines(template, view.to_indices(example.points), view.image.shape)
         for value in label_values(template):
             if size := np.count_nonzero(truth == value):
                 ratio = max(int(np.count_nonzero(found == value)), 1) / size

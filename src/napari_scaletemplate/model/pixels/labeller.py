@@ -52,10 +52,10 @@ class PixelLabeller:
         self, view: View, nodes: np.ndarray, samples: np.ndarray, rng: np.random.Generator
     ) -> SettledPixels:
         values = self.atlas.values
-        for _ in range(MOST_PASSES):
+        for passes in range(1, MOST_PASSES + 1):
             overlay = self.atlas.lay(view, nodes)
             shares = self._shares(overlay)
-            if not outgrown(self.atlas, overlay, shares):
+            if passes == MOST_PASSES or not outgrown(self.atlas, overlay, shares):
                 break
             nodes = regrown(self.atlas, view, nodes, overlay, shares)
         best = shares.argmax(0) if self.atlas.optional else overlay.classes
